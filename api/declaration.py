@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, Unpack, get_args, get_origin
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -125,23 +125,28 @@ class Adapters:
         return declared._replace(**self._changes.get(declared.name, {}))
 
 
-def _parameters(function: Callable[..., Any]) -> dict[str, Parameter]:
-    from inspect import signature
+def parameter_names(function: Callable[..., Any]) -> tuple[str, ...]:
+    """Return the names of a plain function's parameters. Importing `inspect` would slow every command by a sixth."""
+    code = function.__code__
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
+
+def _parameters(function: Callable[..., Any]) -> dict[str, Parameter]:
+    positional = parameter_names(function)[: function.__code__.co_argcount]
+    defaults = dict(zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False))
+    defaults |= function.__kwdefaults__ or {}
     found = {}
-    for name, given in signature(function).parameters.items():
-        if given.annotation is given.empty:
+    for name, annotation in function.__annotations__.items():
+        if name == "return":
+            # The result's type is imported only for the type checker, so `get_type_hints` would fail on it.
             continue
-        if given.annotation.startswith("Unpack["):
+        hint = eval(annotation, function.__globals__)
+        if get_origin(hint) is Unpack:
             # A TypedDict of flags that several operations share. None of them has a default.
-            [shared] = get_args(eval(given.annotation, function.__globals__))
+            [shared] = get_args(hint)
             found |= {flag: _parameter(flag, hint, False, None) for flag, hint in shared.__annotations__.items()}
-            continue
-        # Not `get_type_hints`, which also evaluates the result's type. That is imported only for the type checker.
-        hint = eval(given.annotation, function.__globals__)
-        if get_origin(hint) is Annotated:
-            required = given.default is given.empty
-            found[name] = _parameter(name, hint, required, None if required else given.default)
+        elif get_origin(hint) is Annotated:
+            found[name] = _parameter(name, hint, name not in defaults, defaults.get(name))
     return found
 
 

@@ -12,6 +12,7 @@ from ..api.declaration import OPERATIONS, Operation
 
 INDEX_FILE = os.path.join(os.path.dirname(__file__), "index.json")
 """Generated from the declarations by `python3 dev.py docs`."""
+COMPLETION_VARIABLE = "_BABYSITTER_COMPLETE"
 
 
 class IndexedOperation(TypedDict):

@@ -7,12 +7,9 @@ import json
 import sys
 from contextlib import redirect_stdout, suppress
 from importlib import import_module
-from inspect import signature
 from typing import Any
 
-import typer
-
-from ..api.declaration import Operation
+from ..api.declaration import Operation, parameter_names
 from ..core import report, shell
 from ..core.errors import BabysitterError
 from ..core.failures import as_error
@@ -20,7 +17,7 @@ from ..core.text import did_you_mean
 from ..core.workspace import env_var
 from . import catalog
 from .output import TerminalReporter, Text, print_json, print_text
-from .parser import COMPLETION_VARIABLE, Command, usage_error
+from .parser import CommandLine
 
 _ALIASES = {"--version": "version", "-v": "version"}
 _FRAME_FLAGS = ("--json", "--brief", "--verbose")
@@ -36,7 +33,7 @@ def run(arguments: list[str]) -> int:
         with report.reporting_to(call.reporter):
             status = call.run()
         sys.stdout.flush()
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
         return 141
@@ -57,7 +54,7 @@ class Invocation:
         self.operation: Operation | None = None
 
     def run(self) -> int:
-        if instruction := env_var(COMPLETION_VARIABLE):
+        if instruction := env_var(catalog.COMPLETION_VARIABLE):
             from .commands.completion import answer_shell
 
             return answer_shell(instruction)
@@ -76,17 +73,17 @@ class Invocation:
         if not self.operation:
             raise _unknown_command(name, rest)
 
-        command = Command(self.operation)
-        try:
-            parsed = command.make_context(shell.command(self.operation.name), rest).params
-        except typer.Exit as stop:
-            return stop.exit_code
-        except typer.TyperException as cause:
-            raise usage_error(cause, command) from None
-        self.brief, self.reporter.verbose = parsed.get("brief", False), parsed["verbose"]
-        self.as_json = parsed["as_json"] or self.brief
+        line = CommandLine(self.operation)
+        arguments = line.parse(rest)
+        if arguments is None:
+            from .help import Command
+
+            print(Command(self.operation).help_page())
+            return 0
+        self.brief, self.reporter.verbose = arguments.pop("brief", False), arguments.pop("verbose")
+        self.as_json = arguments.pop("as_json") or self.brief
         self.reporter.may_ask = not self.as_json
-        return self.perform(command.operation, command.arguments(parsed))
+        return self.perform(line.operation, arguments)
 
     def perform(self, operation: Operation, arguments: dict[str, Any]) -> int:
         result = operation.call(arguments)
@@ -131,7 +128,7 @@ def _render(operation: Operation, result: Any, arguments: dict[str, Any]) -> Tex
     """Call the function's namesake in `render/`, with the result and any of the call's arguments that it names."""
     module = operation.function.__module__.rpartition(".")[2]
     renderer = getattr(import_module(f".render.{module}", __package__), operation.function.__name__)
-    _, *wanted = signature(renderer).parameters
+    _, *wanted = parameter_names(renderer)
     return renderer(result, **{name: arguments[name] for name in wanted})
 
 

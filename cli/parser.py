@@ -1,138 +1,146 @@
-"""Build typer's parser from an operation's declaration, and turn its complaints into our errors."""
+"""Read a command line into an operation's arguments.
+
+The standard library's optparse splits the words. Typer, whose own parser descends from it, would more than double the
+time of a small command just by being imported, so it is loaded only for help and completion, in `help.py`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Sequence
+from optparse import OptionParser
+from typing import Any, NamedTuple, NoReturn
 
-import typer
-from typer._types import TyperChoice
-from typer.core import TyperArgument, TyperCommand, TyperOption
-
-from ..api.declaration import Operation, Parameter
+from ..api.declaration import Arg, Operation, Parameter
 from ..core import shell
 from ..core.errors import BabysitterError
 from ..core.text import did_you_mean
 from .adapters import ADAPTERS
 
-COMPLETION_VARIABLE = "_BABYSITTER_COMPLETE"
+HELP_FLAGS = ("--help", "-h")
+_TYPE_NAMES = {int: "a whole number", float: "a number"}
 
 
-class Command(TyperCommand):
+class Given(NamedTuple):
+    flag: str
+    """Empty for a positional argument."""
+    value: Any
+
+
+class CommandLine:
+    """The flags and positional arguments of one command."""
+
     def __init__(self, operation: Operation) -> None:
         self.operation = ADAPTERS.apply(operation)
-        self.declared = self.operation.parameters()
-        params = [spelling for parameter in self.declared for spelling in _spellings(parameter)]
-        params.append(_switch("as_json", "--json", "Print one JSON value."))
+        self.parameters = [*self.operation.parameters(), _switch("as_json", "--json", "Print one JSON value.")]
         if operation.for_agents:
-            params.append(_switch("brief", "--brief", "Print compact JSON, without bookkeeping."))
-        params.append(_switch("verbose", "--verbose", "Show details on stderr."))
-        super().__init__(
-            operation.name,
-            params=params,
-            help="\n\n".join(self.operation.paragraphs),
-            # `\b` keeps the example on one line.
-            epilog=f"\b\nExample:\n  {shell.command(operation.name)} {operation.example}".rstrip(),
-            context_settings={
-                "help_option_names": ["--help", "-h"],
-                "max_content_width": 110,
-                "allow_interspersed_args": not operation.takes_a_command,
-            },
-            rich_markup_mode=None,
-        )
+            self.parameters.append(_switch("brief", "--brief", "Print compact JSON, without bookkeeping."))
+        self.parameters.append(_switch("verbose", "--verbose", "Show details on stderr."))
 
-    def arguments(self, parsed: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the operation's arguments, given the values that typer parsed."""
-        return {parameter.name: _value(parameter, parsed) for parameter in self.declared}
+    def parse(self, words: Sequence[str]) -> dict[str, Any] | None:
+        """Return the value of each parameter, or None if the words ask for help."""
+        splitter = _Splitter(self)
+        options, positional = splitter.parse_args(list(words))
+        if options.help:
+            return None
+        for parameter in self.parameters:
+            if parameter.arg.positional:
+                count = len(positional) if parameter.many else 1
+                splitter.given[parameter.name][:0] = [Given("", word) for word in positional[:count]]
+                del positional[:count]
+        if positional:
+            raise self.refusal(f"{self.operation.name} does not take the argument {positional[0]!r}.")
+        return {parameter.name: self.value(parameter, splitter.given[parameter.name]) for parameter in self.parameters}
 
+    def value(self, parameter: Parameter, given: list[Given]) -> Any:
+        """Return the one value that the parameter's spellings gave, or its default."""
+        values = [self.converted(parameter, each) for each in given]
+        if not values:
+            if parameter.required:
+                raise self.refusal(f"{_name(parameter)} is required.", code="missing_argument")
+            return parameter.default
+        if parameter.many:
+            return values
+        for other, value in zip(given[1:], values[1:], strict=True):
+            if value != values[0]:
+                message = f"{_as_typed(parameter, given[0])} and {_as_typed(parameter, other)} contradict each other."
+                raise BabysitterError("usage_error", message, "Give only one.")
+        return values[0]
 
-def usage_error(cause: typer.TyperException, command: Command) -> BabysitterError:
-    hint = f"See `{shell.command(command.operation.name, '--help')}`."
-    kind = type(cause).__name__
-    if kind == "NoSuchOption":
-        flag = getattr(cause, "option_name", "")
-        flags = [name for option in command.params for name in option.opts if name.startswith("--")]
-        return BabysitterError("usage_error", f"{command.name} has no flag {flag}.", did_you_mean(flag, flags) + hint)
-    code = "missing_argument" if kind == "MissingParameter" else "usage_error"
-    return BabysitterError(code, cause.format_message(), hint)
+    def converted(self, parameter: Parameter, given: Given) -> Any:
+        subject = given.flag or metavar(parameter)
+        if parameter.choices and given.value not in parameter.choices:
+            raise self.refusal(f"{subject} must be one of {', '.join(parameter.choices)}, not {given.value!r}.")
+        try:
+            return parameter.type(given.value)
+        except ValueError:
+            raise self.refusal(f"{subject} must be {_TYPE_NAMES[parameter.type]}, not {given.value!r}.") from None
 
-
-def _spellings(parameter: Parameter) -> list[Any]:
-    """Return the typer parameters that can give `parameter` its value."""
-    name, arg = parameter.name, parameter.arg
-    if arg.switches:
-        return [_switch(f"{name}_{choice}", f"--{choice}", help) for choice, help in arg.switches.items()]
-    if not arg.positional:
-        return [_option(parameter, name, arg.help, parameter.required)]
-    required = parameter.required and not arg.flags
-    metavar = arg.metavar or name.upper()
-    argument = TyperArgument(
-        param_decls=[name],
-        type=_type(parameter),
-        required=required,
-        nargs=-1 if parameter.many else 1,
-        metavar=metavar if required else f"[{metavar}]",
-        help=arg.help,
-    )
-    if arg.flags:
-        return [argument, _option(parameter, f"{name}_flag", f"The same as {metavar}.", required=False)]
-    return [argument]
+    def refusal(self, message: str, advice: str = "", code: str = "usage_error") -> BabysitterError:
+        return BabysitterError(code, message, f"{advice}See `{shell.command(self.operation.name, '--help')}`.")
 
 
-def _option(parameter: Parameter, name: str, help: str, required: bool) -> TyperOption:
-    flags = _flags(parameter)
-    if parameter.type is bool:
-        return TyperOption(param_decls=[name, *flags], is_flag=True, default=parameter.default, help=help)
-    return TyperOption(
-        param_decls=[name, *flags],
-        type=_type(parameter),
-        required=required,
-        # Otherwise typer would silently keep the last of two values.
-        multiple=True,
-        metavar=parameter.arg.metavar,
-        help=f"{help} [default: {parameter.default}]" if parameter.default else help,
-    )
+def flags(parameter: Parameter) -> tuple[str, ...]:
+    if parameter.arg.flags or parameter.arg.positional:
+        return parameter.arg.flags
+    return (f"--{parameter.name.replace('_', '-')}",)
 
 
-def _switch(name: str, flag: str, help: str) -> TyperOption:
-    return TyperOption(param_decls=[name, flag], is_flag=True, default=False, help=help)
+def metavar(parameter: Parameter) -> str:
+    return parameter.arg.metavar or parameter.name.upper()
 
 
-def _type(parameter: Parameter) -> Any:
-    return TyperChoice(parameter.choices) if parameter.choices else parameter.type
+class _Splitter(OptionParser):
+    """Collects what each flag gave, by parameter, and leaves the positional words."""
+
+    def __init__(self, line: CommandLine) -> None:
+        super().__init__(add_help_option=False)
+        self.line = line
+        self.given: dict[str, list[Given]] = {parameter.name: [] for parameter in line.parameters}
+        self.allow_interspersed_args = not line.operation.takes_a_command
+        self.add_option(*HELP_FLAGS, action="store_true")
+        for parameter in line.parameters:
+            for flag, constant in _spellings(parameter):
+                kind = "string" if constant is None else None
+                arguments = (parameter.name, constant)
+                self.add_option(flag, action="callback", type=kind, callback=self._take, callback_args=arguments)
+
+    def _take(self, _option: object, flag: str, text: str | None, _parser: object, name: str, constant: Any) -> None:
+        self.given[name].append(Given(flag, constant if text is None else text))
+
+    def _match_long_opt(self, opt: str) -> str:
+        """Refuse an abbreviation, which optparse would expand: `--allow` must not pass for `--allow-code`."""
+        if not self.has_option(opt):
+            advice = did_you_mean(opt, [flag for each in self.line.parameters for flag, _ in _spellings(each)])
+            raise self.line.refusal(f"{self.line.operation.name} has no flag {opt}.", advice)
+        return opt
+
+    def error(self, msg: str) -> NoReturn:
+        raise self.line.refusal(f"{msg[0].upper()}{msg[1:]}.")
 
 
-def _value(parameter: Parameter, parsed: Mapping[str, Any]) -> Any:
-    """Return the one value that the parameter's spellings gave, or its default."""
-    given = _given(parameter, parsed)
-    if parameter.many and given:
-        return [value for _, value in given]
-    for spelling, value in given[1:]:
-        if value != given[0][1]:
-            message = f"{given[0][0]} and {spelling} contradict each other."
-            raise BabysitterError("usage_error", message, "Give only one.")
-    if given:
-        return given[0][1]
-    if parameter.required:
-        flag = _flags(parameter)[0]
-        raise BabysitterError("missing_argument", f"{flag} is required.", f"Give it as an argument, or with {flag}.")
-    return parameter.default
+def _spellings(parameter: Parameter) -> Iterator[tuple[str, Any]]:
+    """Yield each of the parameter's flags with the value that it stands for, or with None if a value follows it."""
+    if parameter.arg.switches:
+        yield from ((f"--{choice}", choice) for choice in parameter.arg.switches)
+        return
+    for flag in flags(parameter):
+        on, _, off = flag.strip().partition("/")
+        if on:
+            yield on, True if parameter.type is bool else None
+        if off:
+            yield off, False
 
 
-def _given(parameter: Parameter, parsed: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """Return each value that was given for the parameter, after the words that gave it."""
-    name, arg = parameter.name, parameter.arg
-    if arg.switches:
-        return [(f"--{choice}", choice) for choice in arg.switches if parsed[f"{name}_{choice}"]]
-    flag = _flags(parameter)[0]
-    if parameter.type is bool:
-        return [(flag, parsed[name])]
-    if not arg.positional:
-        return [(f"{flag} {value}", value) for value in parsed[name] or ()]
-    words = parsed[name] if parameter.many else [parsed[name]]
-    given = [(str(word), word) for word in words or () if word is not None]
-    return given + [(f"{flag} {value}", value) for value in parsed.get(f"{name}_flag") or ()]
+def _switch(name: str, flag: str, help: str) -> Parameter:
+    return Parameter(name, Arg(help, flags=(flag,)), bool, (), many=False, required=False, default=False)
 
 
-def _flags(parameter: Parameter) -> tuple[str, ...]:
-    return parameter.arg.flags or (f"--{parameter.name.replace('_', '-')}",)
+def _name(parameter: Parameter) -> str:
+    """Return the parameter as an error names it: by its first flag, if it has one."""
+    return next((flag for flag, _ in _spellings(parameter)), metavar(parameter))
+
+
+def _as_typed(parameter: Parameter, given: Given) -> str:
+    if parameter.type is bool or parameter.arg.switches:
+        return given.flag
+    return f"{given.flag} {given.value}".strip()

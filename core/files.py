@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import stat
 import sys
 import time
@@ -193,7 +192,7 @@ def write_bytes(path: Path, data: bytes, *, durable: bool = True, private: bool 
         with open(aside, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
             if not private:
                 with suppress(FileNotFoundError):
-                    shutil.copymode(path, aside)
+                    os.chmod(aside, stat.S_IMODE(os.stat(path).st_mode))
             file.write(data)
             if durable:
                 file.flush()
@@ -251,6 +250,7 @@ def publishing(target: Path) -> Iterator[Path]:
 
 def remove_tree(folder: Path) -> None:
     """Delete as much as can be deleted, read-only folders and files (git's objects, on Windows) included."""
+    import shutil
 
     def retry(remove: Any, path: str, _: object) -> None:
         with suppress(OSError):

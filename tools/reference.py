@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from babysitter.api.declaration import Operation
+from babysitter.cli.help import Command
 from babysitter.cli.mcp.tool import Tool
-from babysitter.cli.parser import Command
 from tools import result_types
 from tools.bundles import bundle_texts, stale_files
 from tools.index import declared_operations, family, index_text

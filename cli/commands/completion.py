@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Annotated, Literal
 
 from ...api.declaration import Arg, operation
-from ..catalog import all_operations
-from ..parser import COMPLETION_VARIABLE, Command
+from ..catalog import COMPLETION_VARIABLE, all_operations
 
 # Bash splits words at colons, and typer's script passes the pieces on. This one splits the line at spaces only.
 _BASH = r"""_babysitter_completion() {
@@ -39,6 +38,8 @@ def answer_shell(instruction: str) -> int:
     from typer._completion_classes import completion_init
     from typer.completion import shell_complete
     from typer.core import TyperGroup
+
+    from ..help import Command
 
     completion_init()
     group = TyperGroup(commands=[Command(known) for known in all_operations()])

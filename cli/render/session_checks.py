@@ -1,15 +1,14 @@
 """The checks of a session as one line of `key=value` pairs."""
 
-from functools import partial
 from typing import Any
 
-from .sessions import session_line
+from .sessions import line_for
 
-check_iteration = partial(session_line, "check-iteration")
-read_last_message = partial(session_line, "last-message")
-iteration_message = partial(session_line, "iteration-message")
-whoami = partial(session_line, "whoami")
+check_iteration = line_for("check-iteration")
+read_last_message = line_for("last-message")
+iteration_message = line_for("iteration-message")
+whoami = line_for("whoami")
 
 
 def clean_up_sessions(result: dict[str, Any]) -> str:
-    return session_line("cleanup", {"deactivated": len(result["statesDeactivated"]), **result})
+    return line_for("cleanup")({"deactivated": len(result["statesDeactivated"]), **result})

@@ -1,14 +1,13 @@
 """A session's results as one line of `key=value` pairs."""
 
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ...core.text import one_line
 
 
-def session_line(verb: str, result: Mapping[str, Any]) -> str:
-    return " ".join([f"[session:{verb}]", *_pairs(result)])
+def line_for(verb: str) -> Callable[[Mapping[str, Any]], str]:
+    return lambda result: " ".join([f"[session:{verb}]", *_pairs(result)])
 
 
 def _pairs(fields: Mapping[str, Any]) -> Iterator[str]:
@@ -23,8 +22,8 @@ def _pairs(fields: Mapping[str, Any]) -> Iterator[str]:
             yield f"{key}={str(value).lower() if isinstance(value, bool) else one_line(str(value))}"
 
 
-init_session = partial(session_line, "init")
-associate_session = partial(session_line, "associate")
-resume_session = partial(session_line, "resume")
-session_state = partial(session_line, "state")
-update_session = partial(session_line, "update")
+init_session = line_for("init")
+associate_session = line_for("associate")
+resume_session = line_for("resume")
+session_state = line_for("state")
+update_session = line_for("update")

@@ -11,7 +11,8 @@ import pytest
 
 from babysitter.api.declaration import Operation
 from babysitter.cli import catalog, dispatch
-from babysitter.cli.parser import Command
+from babysitter.cli.help import Command
+from babysitter.cli.parser import CommandLine
 from babysitter.core import report
 from babysitter.core.errors import BabysitterError
 from babysitter.core.locks import locked
@@ -22,6 +23,7 @@ from support.user import finish
 
 COMMANDS = catalog.all_operations()
 HEAVY = {"pydantic", "yaml", "rich", "git", "whoosh", "httpx", "jsonschema", "fasteners", "mcp", "frontmatter"}
+HEAVY |= {"typer"}
 
 
 def imports(user, *args):
@@ -83,6 +85,12 @@ def test_the_version_is_bare(user, word):
         (["harness:install"], "missing_argument", "babysitter harness:install --help"),
         (["version", "extra"], "usage_error", "babysitter version --help"),
         (["completion", "csh"], "usage_error", "babysitter completion --help"),
+        (["harness:install", "pi", "--dry"], "usage_error", "Did you mean --dry-run"),
+        (["harness:install", "pi", "--dry-run=no"], "usage_error", "babysitter harness:install --help"),
+        (["harness:install", "pi", "-x"], "usage_error", "babysitter harness:install --help"),
+        (["run:list", "--limit", "few"], "usage_error", "babysitter run:list --help"),
+        (["run:list", "--limit", "1", "--limit=2"], "usage_error", "Give only one."),
+        (["instructions:orchestrate", "--interactive", "--non-interactive"], "usage_error", "Give only one."),
     ],
 )
 def test_a_mistake_gets_a_json_error_with_advice(capsys, arguments, code, advice):
@@ -93,6 +101,22 @@ def test_a_mistake_gets_a_json_error_with_advice(capsys, arguments, code, advice
     assert stderr == f"error: {error['message']}\nhint: {error['hint']}\n"
     assert dispatch.run(arguments) == 1
     assert capsys.readouterr() == ("", stderr)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("skill:discover --query --help --query=-x", {"query": ["--help", "-x"], "words": None}),
+        ("skill:discover a --limit 03 b --limit=3 -- --json", {"words": ["a", "b", "--json"], "limit": 3}),
+        ("skill:discover --query= -", {"query": [""], "words": ["-"], "as_json": False}),
+        ("compress-output --json ls --json -h", {"words": ["ls", "--json", "-h"], "as_json": True}),
+        ("plugin:install --global a --plugin-name a", {"scope": "global", "plugin_name": "a"}),
+        ("harness:call --no-wait", {"wait": False, "isolate": None}),
+    ],
+)
+def test_values_may_look_like_flags_and_flags_may_stand_anywhere(line, expected):
+    name, *words = line.split()
+    assert CommandLine(catalog.find(name)).parse(words).items() >= expected.items()
 
 
 def test_json_may_come_before_the_command(user):
@@ -150,7 +174,7 @@ def test_a_command_imports_only_its_own_family(user):
 @pytest.mark.parametrize("word", ["version", "--help-human", "configure", "health"])
 def test_commands_about_the_installation_import_nothing_heavy(user, word):
     loaded = imports(user, word)
-    assert "typer" in loaded and not loaded & HEAVY
+    assert "babysitter.cli.parser" in loaded and not loaded & HEAVY
 
 
 @pytest.mark.parametrize(
@@ -159,7 +183,7 @@ def test_commands_about_the_installation_import_nothing_heavy(user, word):
 def test_a_small_write_imports_only_the_lock(user, line):
     library = write_files(user.home / "library", {"tides.js": process("tides", "Predict the tides")})
     loaded = imports(user, *(word.format(library=library) for word in line.split()))
-    assert loaded & (HEAVY | {"hashlib"}) == {"fasteners"}
+    assert loaded & (HEAVY | {"hashlib", "inspect"}) == {"fasteners"}
 
 
 def test_ctrl_c_is_a_quiet_exit(user):

@@ -3,10 +3,9 @@
 import re
 import shlex
 
-import typer
-
 from babysitter.cli import catalog
-from babysitter.cli.parser import Command
+from babysitter.cli.parser import CommandLine
+from babysitter.core.errors import BabysitterError
 
 _FENCE = re.compile(r"^[ \t]*```(\w*)[^\n]*\n(.*?)^[ \t]*```", re.DOTALL | re.MULTILINE)
 _SHELLS = ("", "sh", "bash", "shell", "console")
@@ -50,14 +49,12 @@ def complaint(line, *, whole=True):
     command = catalog.find(name)
     if not command:
         return f"there is no command {name}"
-    parser = Command(command)
-    for parameter in parser.params:
-        parameter.type = _AllowingPlaceholders(parameter.type)
-        parameter.required &= whole and "--help" not in arguments
     try:
-        parser.make_context(name, [word for word in arguments if word not in ("--help", "-h")])
-    except typer.TyperException as error:
-        return error.format_message()
+        _Lenient(command, whole and "--help" not in arguments).parse(
+            [w for w in arguments if w not in ("--help", "-h")]
+        )
+    except BabysitterError as error:
+        return error.message
     return None
 
 
@@ -66,12 +63,10 @@ def complaints(markdown, *, whole=True):
     return {line: reason for line in command_lines(markdown) if (reason := complaint(line, whole=whole))}
 
 
-class _AllowingPlaceholders:
-    def __init__(self, real):
-        self.real = real
+class _Lenient(CommandLine):
+    def __init__(self, operation, whole):
+        super().__init__(operation)
+        self.parameters = [each._replace(required=each.required and whole) for each in self.parameters]
 
-    def __call__(self, value, *args, **options):
-        return value if isinstance(value, str) and _PLACEHOLDER.fullmatch(value) else self.real(value, *args, **options)
-
-    def __getattr__(self, name):
-        return getattr(self.real, name)
+    def converted(self, parameter, given):
+        return given.value if _PLACEHOLDER.fullmatch(str(given.value)) else super().converted(parameter, given)
