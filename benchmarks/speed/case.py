@@ -6,8 +6,12 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 OURS, INCUMBENT, APM, SKILLS = "babysitter", "TypeScript", "apm", "skills"
+UNCROWDED = "with none"
+"""babysitter itself, in a home without other projects' runs."""
 # The least ratios that we accept.
 STATE, DISCOVER, ITERATE, STORED_INSTALL, CHECKED_INSTALL = 3, 4, 2, 2, 1.5
+UNSLOWED = 0.9
+"""As fast as with no other runs, within the noise of a measurement."""
 
 
 class Failed(Exception):

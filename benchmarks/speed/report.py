@@ -7,7 +7,7 @@ from itertools import groupby
 
 import psutil
 
-from .case import OURS
+from .case import OURS, UNCROWDED
 from .world import QUIET
 
 
@@ -18,6 +18,7 @@ def conditions(world):
         return subprocess.run(words, env=environment, capture_output=True, text=True).stdout.split()[-1].lstrip("v")
 
     programs = world.programs | {name: world.path / name for name in ("git", "node")}
+    del programs[UNCROWDED]
     return {
         "system": f"{platform.system()} {platform.machine()}",
         "cores": os.cpu_count(),

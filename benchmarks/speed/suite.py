@@ -2,13 +2,10 @@
 
 import re
 
-from . import agent_cases, library_cases, peer_cases, plugin_cases, run_cases, search_cases, upkeep_cases
+from . import agent_cases, crowd_cases, library_cases, peer_cases, plugin_cases, run_cases, search_cases, upkeep_cases
 
-GROUPS = [
-    group
-    for module in (search_cases, library_cases, plugin_cases, run_cases, agent_cases, upkeep_cases, peer_cases)
-    for group in module.GROUPS
-]
+_MODULES = search_cases, library_cases, plugin_cases, run_cases, crowd_cases, agent_cases, upkeep_cases, peer_cases
+GROUPS = [group for module in _MODULES for group in module.GROUPS]
 UNTIMED = {
     "harness:contrib": "It needs a person at a terminal.",
     "harness:forever": "It does not end.",

@@ -10,7 +10,7 @@ from pathlib import Path
 from support.repos import git
 from support.user import scratch_environment
 
-from .case import APM, INCUMBENT, OURS, SKILLS
+from .case import APM, INCUMBENT, OURS, SKILLS, UNCROWDED
 from .tool import Tool
 
 CLONES = "BABYSITTER_TEST_CLONES"
@@ -22,7 +22,7 @@ QUIET = {"DO_NOT_TRACK": "1", "DISABLE_TELEMETRY": "1", "APM_E2E_TESTS": "1"}
 class World:
     def __init__(self, scratch, bin_dir):
         self.scratch, self.made = scratch, {}
-        self.programs = {OURS: bin_dir / "babysitter"}
+        self.programs = dict.fromkeys((OURS, UNCROWDED), bin_dir / "babysitter")
         self.programs |= {name: path for name, variable in PROGRAMS.items() if (path := _named_by(variable))}
         self.real_repository = (clones := _named_by(CLONES)) and _existing(clones / "a5c-ai+babysitter", CLONES)
         # Version managers' shims and the user's coding agents would add their own time.
