@@ -12,7 +12,7 @@ from ..core.clock import timestamp
 from ..core.errors import BabysitterError
 from ..core.git.remote_url import DEFAULT_REPOSITORY, check_ref, check_subpath, parse_source
 from ..core.paths import absolute, project_root, state_dir
-from ..core.settings import HTTP_TIMEOUT_SECONDS, seconds
+from ..core.settings import HEARTBEAT_SECONDS, HTTP_TIMEOUT_SECONDS, seconds
 from ..core.text import did_you_mean, mask_credentials, whole_number
 from ..core.workspace import current_environment, env_var
 from ..journal.storage.locate import PROJECT_SCOPES, runs_root
@@ -189,7 +189,6 @@ def _settings() -> list[_Setting]:
     from ..journal.hosts import host as hosts
     from ..journal.storage import metadata, task_files
     from ..orchestration.scripts import execute
-    from ..runner.workers.sending import HEARTBEAT_SECONDS
 
     def library(key: str, default: Scalar, description: str, name: str, parse: Callable[[str], Scalar]) -> _Setting:
         return _Setting(f"processLibrary{key}", default, description, f"PROCESS_LIBRARY_{name}", parse)

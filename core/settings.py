@@ -5,8 +5,9 @@ from __future__ import annotations
 from .errors import BabysitterError
 from .workspace import current_environment
 
+# These are here so that `configure` can show them without importing httpx or the runner.
 HTTP_TIMEOUT_SECONDS = 10
-"""Here, so that `configure` can show it without importing httpx."""
+HEARTBEAT_SECONDS = 20
 
 
 def seconds(variable: str, default: float) -> float:

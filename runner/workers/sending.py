@@ -10,12 +10,11 @@ from ...core.errors import BabysitterError, extra_hint
 from ...core.files import write_json
 from ...core.git.errors import GitError
 from ...core.git.remote_url import GitUrl, parse_source
-from ...core.settings import seconds
+from ...core.settings import HEARTBEAT_SECONDS, seconds
 from ..job import Job, Pause, Stopped, TaskResult
 from . import parcels
 from .handover import Handover
 
-HEARTBEAT_SECONDS = 20
 _SEND_AGAIN = "Resuming sends the task again."
 # The base URL is not among them: a worker would send its own key there.
 _SENT_OPTIONS = ("harness", "model", "access", "allow_network", "timeout_ms", "retries", "wait", "planned")
