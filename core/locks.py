@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import errno
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from io import FileIO
 from pathlib import Path
-from typing import Any
 from zlib import adler32, crc32
 
 from . import report
@@ -63,8 +64,6 @@ def free_abandoned_locks() -> None:
 
 @contextmanager
 def _holding(name: str, subject: Path, wait: float) -> Iterator[None]:
-    from fasteners import InterProcessLock
-
     folder = state_dir() / "locks"
     file = os.path.realpath(folder / name)
     turn, thread = (os.getpid(), file), threading.get_ident()
@@ -72,39 +71,52 @@ def _holding(name: str, subject: Path, wait: float) -> Iterator[None]:
         yield
         return
     make_folder(folder)
-    lock = InterProcessLock(file)
+    held = ExitStack()
 
     def take() -> bool:
-        try:
-            while _turns.setdefault(turn, thread) == thread and lock.acquire(blocking=False):
-                if _is_still_at(file, lock.lockfile):
-                    return True
-                # The last holder deleted the file after we had opened it, so others would lock a new one.
-                lock.release()
-        except threading.ThreadError as error:
-            hint = "Set BABYSITTER_GLOBAL_STATE_DIR to a folder on a disk that has file locks."
-            raise BabysitterError("FS_ERROR", f"{file} cannot be locked: {error.__context__}.", hint) from None
+        while _turns.setdefault(turn, thread) == thread:
+            held.close()
+            opened = held.enter_context(open(file, "ab", buffering=0))  # noqa: SIM115
+            if not _try_lock(opened):
+                return False
+            # The last holder may have deleted the file after we opened it. Others would then lock a new one.
+            if _is_still_at(file, opened):
+                return True
         return False
 
     try:
-        wait_for(take, subject, wait)
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                os.unlink(file)
+        with held:
+            wait_for(take, subject, wait)
+            try:
+                yield
+            finally:
+                with suppress(OSError):
+                    os.unlink(file)
     finally:
-        try:
-            if lock.acquired:
-                lock.release()
-            elif lock.lockfile:
-                lock.lockfile.close()
-        finally:
-            if _turns.get(turn) == thread:
-                del _turns[turn]
+        if _turns.get(turn) == thread:
+            del _turns[turn]
 
 
-def _is_still_at(path: str, opened: Any) -> bool:
+def _try_lock(opened: FileIO) -> bool:
+    """Lock the file until it is closed. A lock library would add a tenth to each command that writes."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(opened.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.lockf(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    except OSError as error:
+        hint = "Set BABYSITTER_GLOBAL_STATE_DIR to a folder on a disk that has file locks."
+        raise BabysitterError("FS_ERROR", f"{opened.name} cannot be locked: {error}.", hint) from None
+    return True
+
+
+def _is_still_at(path: str, opened: FileIO) -> bool:
     try:
         return os.path.samestat(os.stat(path), os.fstat(opened.fileno()))
     except FileNotFoundError:

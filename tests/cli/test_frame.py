@@ -22,8 +22,7 @@ from support.repos import process, write_files
 from support.user import finish
 
 COMMANDS = catalog.all_operations()
-HEAVY = {"pydantic", "yaml", "rich", "git", "whoosh", "httpx", "jsonschema", "fasteners", "mcp", "frontmatter"}
-HEAVY |= {"typer"}
+HEAVY = {"pydantic", "yaml", "rich", "git", "whoosh", "httpx", "jsonschema", "typer", "mcp", "frontmatter"}
 
 
 def imports(user, *args):
@@ -183,7 +182,7 @@ def test_commands_about_the_installation_import_nothing_heavy(user, word):
 def test_a_small_write_imports_only_the_lock(user, line):
     library = write_files(user.home / "library", {"tides.js": process("tides", "Predict the tides")})
     loaded = imports(user, *(word.format(library=library) for word in line.split()))
-    assert loaded & (HEAVY | {"hashlib", "inspect"}) == {"fasteners"}
+    assert "fcntl" in loaded and not loaded & (HEAVY | {"hashlib", "inspect", "logging"})
 
 
 def test_ctrl_c_is_a_quiet_exit(user):

@@ -206,5 +206,5 @@ from babysitter.api.libraries import active
 from babysitter.library.for_search import reading, searched_libraries
 with reading(searched_libraries()[0]):
     active()
-print(sorted({"fasteners", "subprocess", "git", "pydantic", "yaml", "whoosh"} & set(sys.modules)))"""
+print(sorted({"subprocess", "git", "pydantic", "yaml", "whoosh"} & set(sys.modules)))"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"

@@ -196,7 +196,7 @@ def test_a_search_imports_nothing_heavy(user):
     skills.discover("deploy")
     modules = traced(user, "skill:discover", "deploy", "--json")["modules"]
     assert "whoosh.reading" in modules
-    assert not {"yaml", "pydantic", "git", "rich", "httpx", "fasteners", "whoosh.writing"}.intersection(modules)
+    assert not {"yaml", "pydantic", "git", "rich", "httpx", "whoosh.writing"}.intersection(modules)
 
 
 def test_the_real_library_is_reached_whole_and_ranked(user, real_clone):

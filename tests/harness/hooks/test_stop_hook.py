@@ -318,7 +318,7 @@ def test_a_session_without_a_loop_loads_no_lock_or_journal(user):
         done = user.run("hook:run", "--hook-type", "stop", stdin='{"session_id": "s1"}', command=command)
         return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
-    assert not imported() & {"fasteners", "babysitter.journal"}
+    assert not imported() & {"babysitter.journal"}
     bound_run(user)
     modules = imported()
     assert "babysitter.journal" in modules and not modules & {"pydantic", "yaml", "rich", "git", "whoosh", "jsonschema"}

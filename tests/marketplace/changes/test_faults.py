@@ -251,8 +251,8 @@ def test_a_contents_hash_never_changes(market):
 @pytest.mark.parametrize(
     ("arguments", "also_absent"),
     [
-        ("plugin:list-installed", {"fasteners", "babysitter.core.git.run"}),
-        ("plugin:list-plugins", {"fasteners", "babysitter.core.git.run"}),
+        ("plugin:list-installed", {"babysitter.core.git.run"}),
+        ("plugin:list-plugins", {"babysitter.core.git.run"}),
         ("plugin:install alpha --offline", {"babysitter.core.git.run"}),
         ("plugin:install alpha", set()),
         ("plugin:sync", {"babysitter.core.git.run"}),

@@ -146,7 +146,7 @@ def test_an_event_name_stays_in_its_folder(user):
 def test_no_scripts_cost_no_imports(user):
     code = "import sys; from babysitter.orchestration.scripts.fire import *; fire('x', {}, Path()); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not set(modules.split()) & {"subprocess", "fasteners", "hashlib"}
+    assert not set(modules.split()) & {"subprocess", "hashlib"}
 
 
 def test_the_stored_format_opens_and_keeps_unknown_keys(user, theirs):
