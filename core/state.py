@@ -33,10 +33,6 @@ def read_state(path: Path, then: str, shape: Any, newest: int | None = None) -> 
     return value
 
 
-def is_text_list(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
-
-
 def present(fields: dict[str, Any]) -> dict[str, Any]:
     """Stored files and results leave out what is absent."""
     return {name: value for name, value in fields.items() if value is not None}
