@@ -9,8 +9,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, TimeoutExpired
 from typing import IO, Literal, NamedTuple
@@ -45,7 +46,7 @@ class Child(subprocess.Popen[bytes]):
 
     `folder` and `environment` default to the workspace's. A program that is not found raises `FileNotFoundError`.
     Its own children are stopped with it, unless `own_group` is off, which lets it ask questions at our terminal.
-    A `guarded` child's group is killed even if we are killed first.
+    A `guarded` child's group is killed even if we are killed first. If its `stdin` is a pipe, it must wait for input.
     """
 
     def __init__(
@@ -67,7 +68,8 @@ class Child(subprocess.Popen[bytes]):
             folder = current_folder() / (folder or "")
         self._has_group = own_group and sys.platform != "win32"
         self._is_guarded = False
-        super().__init__(
+        start = partial(
+            super().__init__,
             [program, *command[1:]],
             cwd=folder,
             env=current_environment() if environment is None else environment,
@@ -77,8 +79,10 @@ class Child(subprocess.Popen[bytes]):
             start_new_session=self._has_group,
         )
         if guarded and self._has_group:
+            _guard().watch(self, start, waits_for_input=stdin == PIPE)
             self._is_guarded = True
-            _guard().watch(self.pid)
+        else:
+            start()
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -140,26 +144,43 @@ class _Guard:
         self._groups: list[int] = []
         self._shell: Child | None = None
 
-    def watch(self, group: int) -> None:
+    def watch(self, child: Child, start: Callable[..., None], *, waits_for_input: bool) -> None:
+        """Start the child, in such a way that it does no work before the shell knows its group."""
         with self._lock:
-            self._groups.append(group)
-            if not self._shell:
-                self._shell = Child(["/bin/sh", "-c", self._SCRIPT], stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
-            self._send_groups()
+            try:
+                if waits_for_input:
+                    start()
+                else:
+                    # The forked child holds the shell's input open, and names its own group before it executes. That
+                    # write takes no lock, so it is safe beside threads. A fork costs more than the usual start.
+                    self._start_shell()
+                    start(preexec_fn=lambda: self._send([*self._groups, os.getpid()]))
+                self._groups.append(child.pid)
+            finally:
+                self._update_shell()
 
     def forget(self, group: int) -> None:
         with self._lock:
             self._groups.remove(group)
-            self._send_groups()
-            if self._shell and not self._groups:
-                self._shell.stop(grace=0)
-                self._shell.close()
-                self._shell = None
+            self._update_shell()
 
-    def _send_groups(self) -> None:
+    def _start_shell(self) -> None:
+        if not self._shell or self._shell.poll() is not None:
+            self._shell = Child(["/bin/sh", "-c", self._SCRIPT], stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
+
+    def _update_shell(self) -> None:
+        if self._groups:
+            self._start_shell()
+            self._send(self._groups)
+        elif self._shell:
+            self._shell.stop(grace=0)
+            self._shell.close()
+            self._shell = None
+
+    def _send(self, groups: list[int]) -> None:
         assert self._shell and self._shell.stdin
         with suppress(OSError):
-            os.write(self._shell.stdin.fileno(), " ".join(map(str, self._groups)).encode() + b"\n")
+            os.write(self._shell.stdin.fileno(), " ".join(map(str, groups)).encode() + b"\n")
 
 
 _guards: dict[int, _Guard] = {}

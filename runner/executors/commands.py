@@ -7,10 +7,8 @@ import os
 import shlex
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from subprocess import PIPE
 from threading import Thread
 from typing import IO, Any, NamedTuple
 
@@ -29,8 +27,6 @@ MAX_LOG_BYTES = 2**30
 TIMED_OUT = 124
 CANNOT_START = 127
 _POLL_SECONDS = 0.05
-_AWAIT_GUARD = "read -r _ || exit; exec </dev/null; "
-"""The shell does nothing until it is guarded. Otherwise it could outlive a driver that is killed just then."""
 
 
 class _Ended(NamedTuple):
@@ -79,14 +75,13 @@ def _run(job: Job, settings: dict[str, Any], folder: Path, stdout: IO[bytes], st
     environment |= {name: _text(value) for name, value in _part(settings, "env").items() if value is not None}
     try:
         words = _confined(job, _words(job.definition, settings), folder)
-        streams: dict[str, Any] = {"stdin": PIPE, "stdout": stdout, "stderr": stderr}
+        streams: dict[str, Any] = {"stdout": stdout, "stderr": stderr}
         child = Child(words, folder=folder, environment=environment, guarded=True, **streams)
     except (OSError, ValueError) as error:
         return _Ended(CANNOT_START, f"The command could not be started: {error}")
     limit_ms = time_limit_ms(job)
     deadline = time.monotonic() + limit_ms / 1000
     with child:
-        _let_start(child, is_shell=job.definition["kind"] == "shell")
         # Popen's own timeout polls, which would double the time of a short command.
         waiter = Thread(target=child.wait, daemon=True)
         waiter.start()
@@ -115,16 +110,10 @@ def _confined(job: Job, words: list[str], folder: Path) -> list[str]:
         return Sandbox(job.folder, job.run_dir, allow_network=options.allow_network).wrap(words, folder)
     if options.commands_approved:
         return words
-    shown = shell_line(*(word.removeprefix(_AWAIT_GUARD) for word in words))
+    shown = shell_line(*words)
     message = f"A planned command needs a yes, as {problem} It is: {shown}"
     hint = f"To say yes, run `{command('task:run', job.run_id, job.effect_id)}`. {SANDBOX_HINT}"
     raise Pause("needs_answer", message, hint)
-
-
-def _let_start(child: Child, *, is_shell: bool) -> None:
-    assert child.stdin
-    with suppress(OSError), child.stdin:
-        child.stdin.write(b"\n" if is_shell else b"")
 
 
 def _words(definition: dict[str, Any], settings: dict[str, Any]) -> list[str]:
@@ -137,7 +126,7 @@ def _words(definition: dict[str, Any], settings: dict[str, Any]) -> list[str]:
         raise ValueError("the task has no `shell.command`.")
     if arguments:
         script = f"{script.rstrip()} {shlex.join(arguments)}"
-    return [find_program("bash") or "sh", "-c", _AWAIT_GUARD + script]
+    return [find_program("bash") or "sh", "-c", script]
 
 
 def _shell_text(definition: dict[str, Any]) -> str | None:

@@ -63,6 +63,23 @@ def test_another_thread_stops_a_group_that_ignores_the_request():
         assert is_closed_soon(child.stdout)
 
 
+def test_a_guarded_child_ends_when_its_parent_is_killed_while_starting_it():
+    code = (
+        "import os, subprocess\n"
+        "from babysitter.core.process import Child\n"
+        "start = subprocess.Popen.__init__\n"
+        "def start_and_die(self, words, **options):\n"
+        "    start(self, words, **options)\n"
+        "    if words[-1] == '60':\n"
+        "        os.kill(os.getpid(), 9)\n"
+        "subprocess.Popen.__init__ = start_and_die\n"
+        "Child(['sleep', '60'], stdout=1, guarded=True)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as parent:
+        assert parent.wait() == -9
+        assert is_closed_soon(parent.stdout)
+
+
 def test_a_guarded_child_ends_when_its_parent_is_killed():
     code = (
         "from babysitter.core.process import Child\n"
