@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
+from itertools import chain
 
 _needed: ContextVar[Iterator[str] | None] = ContextVar("needed", default=None)
 
 
 @contextmanager
 def needing_next(*modules: str) -> Iterator[None]:
-    """Let waits within the block import these modules of babysitter, in this order."""
-    token = _needed.set(iter(modules))
+    """Let waits within the block import these modules of babysitter, in order, and then those of an outer block."""
+    token = _needed.set(chain(modules, _needed.get() or ()))
     try:
         yield
     finally:

@@ -34,7 +34,7 @@ class Reading(NamedTuple):
 
 
 def join(*parts: str) -> str:
-    return "/".join(part for part in parts if part)
+    return "/".join(filter(None, parts))
 
 
 class Tree(ABC):

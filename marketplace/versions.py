@@ -13,6 +13,7 @@ ANY = "*"
 MAX_RANGE_LENGTH = 256
 COMMIT_LABEL = r"[0-9a-f]{12}"
 _EXACT = r"v?\d+\.\d+\.\d+([-+][\w.+-]+)?"
+_PLAIN = r"[0-9]{1,15}\.[0-9]{1,15}\.[0-9]{1,15}"
 
 
 def normal_range(wanted: str | None) -> str:
@@ -46,8 +47,7 @@ def satisfies(version: str, wanted: str) -> bool:
     """Match as npm does, except that `*` also takes a prerelease, or a plugin without a version."""
     if wanted == ANY or same_version(version, wanted):
         return True
-    # Two plain versions need no import.
-    if re.fullmatch(r"\d+\.\d+\.\d+", version) and re.fullmatch(r"\d+\.\d+\.\d+", wanted):
+    if _are_plain(version, wanted):
         return False
     import nodesemver
 
@@ -57,6 +57,9 @@ def satisfies(version: str, wanted: str) -> bool:
 
 def compare(one: str, other: str) -> int | None:
     """Return a number below, at or above 0, or None if either cannot be ranked, such as a commit id."""
+    if _are_plain(one, other):
+        left, right = ([int(number) for number in version.split(".")] for version in (one, other))
+        return (left > right) - (left < right)
     left, right = _semver(one), _semver(other)
     if not (left and right):
         return None
@@ -70,6 +73,11 @@ def newest_first(versions: Iterable[str]) -> list[str]:
     ranked = [version for version in unique if _semver(version)]
     ranked.sort(key=cmp_to_key(lambda one, other: compare(other, one) or 0))
     return ranked + [version for version in unique if not _semver(version)]
+
+
+def _are_plain(*versions: str) -> bool:
+    """Tell whether each is three numbers. Those need no `nodesemver`, which takes a sixth of an update to import."""
+    return all(re.fullmatch(_PLAIN, version) for version in versions)
 
 
 @lru_cache(maxsize=4096)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ...core.clock import timestamp
 from ...core.errors import BabysitterError
 from ...core.git.remote_url import GitUrl
+from ...core.meanwhile import needing_next
 from ...core.policy import check_source
 from ..formats.manifest import Manifest
 from ..store import paths as store
@@ -18,6 +19,8 @@ from ..store.commit_tree import CommitTree
 from ..store.repository import Repository
 from ..tree import FolderTree, Tree, unchanged
 from .configured import Marketplace, manifest_cache_path
+
+_READER_MODULES = ("core.git.objects", "core.harnesses", "marketplace.formats.contents", "marketplace.formats.reader")
 
 
 class MarketplaceListing(NamedTuple):
@@ -116,7 +119,8 @@ def _manifest_at(market: Marketplace, repository: Repository, commit: str) -> Ma
     cached = manifest_cache_path(market, commit)
     manifest = store.read_cache(cached)
     if manifest is None:
-        manifest = _read_manifest(CommitTree(repository, commit), market)
+        with needing_next(*_READER_MODULES):
+            manifest = _read_manifest(CommitTree(repository, commit), market)
         store.write_cache(cached, manifest)
     return manifest
 

@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 Staged = TypeVar("Staged")
 _CHOICES_SHOWN = 50
 _NEEDED_NEXT = (
-    *("core.harnesses", "marketplace.formats.contents", "marketplace.formats.reader", "marketplace.changes.plan"),
-    *("core.placed.files", "library.entries.reader", "marketplace.placement.layout", "marketplace.placement.place"),
-    *("marketplace.changes.placing_gate", "marketplace.changes.prepare", "marketplace.audit.scan", "library.active"),
+    *("core.git.fetch", "core.placed.files", "library.entries.reader", "marketplace.changes.plan"),
+    *("marketplace.placement.layout", "marketplace.placement.place", "marketplace.changes.prepare"),
+    *("marketplace.audit.scan", "library.active", "marketplace.store.checkouts"),
 )
 
 

@@ -20,6 +20,7 @@ from .repeated_keys import parse_manifest
 from .shared_components import shared_components
 
 _USUAL_PLACES = [known.place for known in MARKETPLACE_FORMATS]
+_SIGNS_OF_A_PACKAGE = {"install.md", *(name.partition("/")[0] for name in PLUGIN_MANIFESTS)}
 
 
 def read_manifest(tree: Tree, path: str | None = None, *, only: str | None = None) -> Manifest:
@@ -29,13 +30,21 @@ def read_manifest(tree: Tree, path: str | None = None, *, only: str | None = Non
     """
     found = find_manifest(tree, path)
     if tree.kind(found) != "folder":
-        if only is None and tree.kind(join(posixpath.dirname(found), "plugin.json")) == "file":
-            # The root is a plugin too, so its files can come in the same transfer as the manifest.
-            tree.fetch([root_of(found)])
+        if only is None:
+            tree.fetch([found, *_likely_packages(tree, found)])
         return _read_marketplace(tree, found, only)
     if own_manifest(tree, found) or tree.file(join(found, "install.md")):
         return _read_one_plugin(tree, found)
     return _read_skills(tree, found, only)
+
+
+def _likely_packages(tree: Tree, manifest_path: str) -> list[str]:
+    """Guess the folders that a manifest lists, so that their files can come in the same transfer as it does."""
+    root = root_of(manifest_path)
+    if tree.kind(join(posixpath.dirname(manifest_path), "plugin.json")) == "file":
+        return [root]
+    folders = (join(root, "plugins", name) for name in tree.names(join(root, "plugins")))
+    return [folder for folder in folders if not _SIGNS_OF_A_PACKAGE.isdisjoint(tree.names(folder))]
 
 
 def find_manifest(tree: Tree, path: str | None) -> str:
@@ -52,7 +61,9 @@ def find_manifest(tree: Tree, path: str | None) -> str:
 
 
 def own_manifest(tree: Tree, package: str) -> str | None:
-    return next(filter(None, (tree.file(join(package, name)) for name in PLUGIN_MANIFESTS)), None)
+    present = tree.names(tree.resolve(package) or "")
+    names = (name for name in PLUGIN_MANIFESTS if name.partition("/")[0] in present)
+    return next(filter(None, (tree.file(join(package, name)) for name in names)), None)
 
 
 def add_own_manifest(tree: Tree, entry: PluginEntry) -> None:

@@ -118,6 +118,17 @@ def test_many_plugins_at_many_commits_cost_one_transfer_of_commits_and_one_of_fi
         assert server.requests == []
 
 
+def test_a_manifest_and_its_packages_come_in_one_transfer(tmp_path):
+    market = Market(tmp_path / "served")
+    market.publish("alpha")
+    with GitServer(tmp_path) as server:
+        market.url = server.url(market.repo)
+        market.add()
+        # The other two ask for the refs and for the commit.
+        assert sum("info/refs" in path for path in server.requests) == 3
+    assert install("alpha", offline=True)["instructions"]
+
+
 def test_what_is_in_the_store_works_offline_and_says_so(market, team_mate, refused, caplog):
     market.take_down()
     assert install("alpha", offline=True)["stale"] and "may be out of date" in caplog.text
