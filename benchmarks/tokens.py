@@ -22,12 +22,13 @@ from support.user import COMMAND, scratch_environment
 
 REQUEST = "The basket's total leaves out the first item"
 SEARCHES = [REQUEST, "review this pull request", "add a dark mode", "production is down", "upgrade react"]
-TEST = "import unittest, shop\nclass T(unittest.TestCase):\n    def test(self): self.assertEqual(shop.total({}), {})\n"
-PROJECT = {"shop.py": "def total(prices):\n    return sum(prices[1:])\n", "test_empty.py": TEST.format([], 0)}
+TEST = "import unittest, shop\nclass T(unittest.TestCase):\n    def {}(self): self.assertEqual(shop.total({}), {})\n"
+PROJECT = {"shop.py": "def total(prices):\n    return sum(prices[1:])\n", "test_a.py": TEST.format("test_none", [], 0)}
 EDITS = {
-    "bug-reproduce": {"test_total.py": TEST.format([2, 3], 5)},
+    "bug-reproduce": {"test_b.py": TEST.format("test_two", [2, 3], 5)},
     "bug-fix": {"shop.py": "def total(prices):\n    return sum(prices)\n"},
 }
+ANSWERS = {"bug-reproduce": {"file": "test_b.py", "name": "test_two"}}
 TEN_TASKS = """import { defineTask } from '@a5c-ai/babysitter-sdk';
 const review = defineTask('review', (args) => ({
   kind: 'agent',
@@ -75,7 +76,8 @@ class Agent:
             if action["kind"] == "shell":
                 step = self.step(run, "task:run", run, action["effectId"])
             else:
-                answer = json.dumps(good_answer({"kind": action["kind"], **action["taskDef"]}))
+                made_up = good_answer({"kind": action["kind"], **action["taskDef"]})
+                answer = json.dumps(made_up | ANSWERS.get(action["taskId"], {}))
                 step = self.step(run, "task:post", run, action["effectId"], "--status=ok", "--value=-", stdin=answer)
         assert step["outcome"] == "success", step
 

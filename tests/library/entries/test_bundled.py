@@ -21,8 +21,13 @@ pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 PROCESSES = {entry.name: entry for entry in read_folder(LIBRARY) if entry.kind == "process"}
 BUGGY = {"shop.py": "def total(prices):\n    return sum(prices[1:])\n"}
 FIXED = {"shop.py": "def total(prices):\n    return sum(prices)\n"}
-TEST = "import unittest, shop\nclass T(unittest.TestCase):\n    def test(self): self.assertEqual(shop.total({}), {})\n"
-OLD_TEST, NEW_TEST = {"test_old.py": TEST.format([], 0)}, {"test_new.py": TEST.format([2, 3], 5)}
+TEST = "import unittest, shop\nclass T(unittest.TestCase):\n    def {}(self): self.assertEqual(shop.total({}), {})\n"
+OLD_TEST, NEW_TEST = (
+    {"test_old.py": TEST.format("test_none", [], 0)},
+    {"test_new.py": TEST.format("test_two", [2, 3], 5)},
+)
+REGRESSION = {"file": "test_new.py", "name": "test_two"}
+UNITTEST = "python3 -B -m unittest -v"
 
 
 def drive(name, work, answers=(), **inputs):
@@ -56,28 +61,66 @@ def test_each_gives_the_outputs_that_it_declares_and_a_no_is_no_success(name, ap
     assert output["success"] == approved and all(key in PROCESSES[name].details["outputs"] for key in output)
 
 
-def test_a_bug_fix_sees_a_test_fail_and_goes_back_until_it_passes(user):
+def test_a_bug_fix_sees_a_test_fail_and_goes_back_until_that_test_passes(user):
     write_files(user.project, BUGGY | OLD_TEST)
 
     def work(task, context):
         assert context["request"] == "Do it"
+        failure = json.dumps(context.get("failedCheck"))
         if task == "bug-reproduce":
             write_files(user.project, NEW_TEST)
-        elif "failedCheck" in context:
-            assert "3 != 5" in json.dumps(context["failedCheck"])
-            write_files(user.project, FIXED)
+        elif "3 != 5" in failure:
+            (user.project / "test_new.py").unlink()
+        elif "test_two is not in test_new.py" in failure:
+            write_files(user.project, FIXED | NEW_TEST)
+        return REGRESSION
 
-    step, seen = drive("bug-hunt", work)
-    assert step["outcome"] == "success" and step["completionProof"]
-    assert seen == ["agent", "shell", "agent", "shell", "agent", "shell", "breakpoint"]
+    step, seen = drive("bug-hunt", work, checkCommand=UNITTEST)
+    assert step["completionProof"] and step["output"]["reproducedBy"] == "new test"
+    assert seen == ["shell", *["agent", "shell"] * 4, "breakpoint"]
+
+
+OTHER_FAILURE = {"test_other.py": TEST.format("test_two_more", [], 1)}
+
+
+@pytest.mark.parametrize(
+    ("present", "written", "command", "problem"),
+    [
+        ({}, NEW_TEST, "no-such-runner", "something is missing"),
+        ({}, {"test_new.py": "import no_such_package\n" + NEW_TEST["test_new.py"]}, UNITTEST, "something is missing"),
+        ({}, {"test_new.py": TEST.format("test_two", [], 0)}, UNITTEST, "No test fails"),
+        (OTHER_FAILURE, {"test_new.py": TEST.format("test_two", [], 0)}, UNITTEST, "does not show that test_two does"),
+        (OTHER_FAILURE, {}, UNITTEST, "does not hold that test"),
+        (NEW_TEST, {}, UNITTEST, None),
+    ],
+)
+def test_only_the_named_test_s_new_failure_reproduces_a_bug(user, present, written, command, problem):
+    write_files(user.project, BUGGY | OLD_TEST | present)
+    contexts = []
+
+    def work(task, context):
+        assert task == "bug-reproduce"
+        contexts.append(context)
+        write_files(user.project, written)
+        return REGRESSION
+
+    step, seen = drive("bug-hunt", work, [{"approved": False}], checkCommand=command)
+    assert step["outcome"] == "failure" and seen[-1] == "breakpoint"
+    assert problem in contexts[1]["failedCheck"]["problem"] if problem else len(contexts) == 1
 
 
 def test_a_bug_fix_cannot_complete_while_a_test_fails(user):
-    write_files(user.project, BUGGY | OLD_TEST)
-    step, _ = drive("bug-hunt", lambda *_: None, checkCommand="false")
+    write_files(user.project, BUGGY | OLD_TEST | OTHER_FAILURE)
+
+    def work(task, context):
+        write_files(user.project, NEW_TEST if task == "bug-reproduce" else FIXED)
+        return REGRESSION
+
+    step, seen = drive("bug-hunt", work, [{"approved": False}], checkCommand=UNITTEST)
     assert step["status"] == "halted" and "completionProof" not in step
-    step, seen = drive("bug-hunt", lambda *_: None, [{"approved": False}], checkCommand="false")
-    assert step["status"] == "halted" and seen.count("agent") == 4
+    assert seen == ["shell", *["agent", "shell"] * 4, "breakpoint"]
+    step, _ = drive("bug-hunt", lambda *_: {"name": ""}, checkCommand="false")
+    assert step["status"] == "halted" and "completionProof" not in step
 
 
 def test_a_rejection_s_reason_reaches_the_next_try(user):
@@ -97,6 +140,17 @@ def test_a_review_reports_failing_checks_and_only_real_lines(user):
     output = drive("code-review", work)[0]["output"]
     assert output["blocking"] == ["The project's checks fail.", "shop.py:2: It skips a price."]
     assert output["success"] and not output["approved"]
+
+
+def test_a_review_may_be_of_a_branch_that_is_not_checked_out(user):
+    repo = Repo(user.project)
+    repo.commit({"a.py": "one\n"})
+    repo.git("checkout", "-b", "topic")
+    repo.commit({"a.py": "one\ntwo\n"})
+    repo.git("checkout", "-")
+    review = {"revision": "topic", "findings": [{"file": "a.py", "line": 2, "blocking": True, "problem": "No."}]}
+    output = drive("code-review", lambda *_: review)[0]["output"]
+    assert output["blocking"] == ["a.py:2: No."] and "ran on the working tree" in output["suggestions"][0]
 
 
 def test_docs_go_back_for_a_dead_link(user):
@@ -179,8 +233,8 @@ def test_a_finding_names_a_line_of_one_of_the_project_s_files(tmp_path):
     (folder / "gone.py").unlink()
     (tmp_path / "outside.py").write_text("one\n")
     real = ["src/a.py:1", "src/a.py:2", "gone.py:1", f"{folder}/src/a.py:1"]
-    unreal = ["src/a.py:0", "src/a.py:3", "src:1", ":1", "../outside.py:1", f"{tmp_path}/outside.py:1"]
-    done = run_script(folder, "places.mjs", *real, *unreal)
+    unreal = ["src/a.py:0", "src/a.py:3", "src:1", ":1", "src/a.py/b:1", "../outside.py:1", f"{tmp_path}/outside.py:1"]
+    done = run_script(folder, "places.mjs", "HEAD", *real, *unreal)
     assert done.stderr.splitlines() == [f"There is no {place} in the project." for place in unreal]
 
 
