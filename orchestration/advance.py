@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from ..core.paths import StrPath
 from ..core.shell import command
 from ..journal.hosts.host import Hosts
-from ..journal.replay.iteration import Iteration, iterate
+from ..journal.replay.iteration import Iteration, iterate, with_warnings
 from ..journal.storage import state_cache
 from ..journal.storage.endings import read_output
 from ..journal.storage.outcome import verdict
@@ -20,11 +20,12 @@ from .services import PluginSteps, Scripts, after_end, services, task_facts
 if TYPE_CHECKING:
     from ..journal.replay.steps import Services
     from ..journal.storage.events import Event
+    from .kept import RunHosts
     from .results import Iterated
 
 
 def advance(
-    hosts: Hosts,
+    lent: RunHosts,
     run_dir: Path,
     metadata: dict[str, Any],
     project: Path,
@@ -34,9 +35,11 @@ def advance(
 ) -> Iterated:
     scripts = Scripts(run_dir, metadata)
     scripts.fire("on-iteration-start", {"iteration": number})
-    with writing(run_dir) as run:
-        head, end = run.head, run.end
-        done = iterate_unless_over(run, hosts, services(run, scripts, runs_dir, plugin_steps))
+    with writing(run_dir, lent.run) as run, lent.hosts.working():
+        head, end, last = run.head, run.end, lent.take_last(run)
+        done = lent.last = iterate_unless_over(run, lent.hosts, services(run, scripts, runs_dir, plugin_steps), last)
+        if last and done.played is last.played:
+            done = with_warnings(done)
         if run.head != head or not (run_dir / state_cache.STATE_REF).exists():
             state_cache.refresh_state(run)
         result = _report(run, number, project)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from ..core.paths import StrPath
 from ..journal.hosts.entrypoint import source_of
-from ..journal.hosts.host import Hosts
 from ..journal.storage.metadata import read_metadata
 from ..journal.storage.project import find_place, recorded_place
+from .kept import hosts_for
 
 if TYPE_CHECKING:
     from .results import Iterated
@@ -29,9 +29,8 @@ def iterate(
         with writing(run_dir) as run:
             if not run.is_over:
                 place, metadata = follow_project(run), run.metadata
-    with Hosts(place.cwd) as hosts:
-        if not place.problem and (source := source_of(run_dir, metadata)):
-            hosts.warm_up(source)
+    source = None if place.problem else source_of(run_dir, metadata)
+    with hosts_for(run_dir, place.cwd, source) as hosts:
         from .advance import advance
 
         return advance(hosts, run_dir, metadata, place.project, number, runs_dir, plugin_steps)

@@ -13,6 +13,8 @@ from mcp.server.stdio import stdio_server
 from ...core.errors import BabysitterError
 from ...core.text import did_you_mean
 from ...core.version import VERSION
+from ...journal.storage.events import remembering_events
+from ...orchestration.kept import keeping_hosts
 from ..catalog import all_operations
 from .tool import BRIEF_TOOLS, Tool, answer, failure
 
@@ -51,4 +53,5 @@ def serve() -> None:
     """Until the client closes stdin."""
     # A KeyboardInterrupt would wait for the thread that reads stdin. Every write is safe to kill.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    anyio.run(_serve)
+    with keeping_hosts(), remembering_events():
+        anyio.run(_serve)

@@ -88,10 +88,19 @@ class Hosts:
         while self.printed:
             report.note(self.printed.popleft())
 
+    @property
+    def count(self) -> int:
+        return len(self._started)
+
+    @property
+    def are_alive(self) -> bool:
+        return all(host.process.poll() is None for host in self._started)
+
     def warm_up(self, source: Entrypoint) -> None:
         """Let the interpreter start while the journal is read. It runs nothing until it is told to."""
-        with suppress(BabysitterError):
-            self._warm[source] = self._spawn(source)
+        if source not in self._warm:
+            with suppress(BabysitterError):
+                self._warm[source] = self._spawn(source)
 
     def start(self, source: Entrypoint, **message: Any) -> Host:
         host = self._warm.pop(source, None) or self._spawn(source)

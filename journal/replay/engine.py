@@ -82,9 +82,9 @@ class Replay:
         self._root = self.processes.start(self._source, self._inputs, self.schedule.now)
         self._go()
 
-    def resume(self) -> None:
+    def resume(self, services: Services) -> None:
         """Go on until the process ends or waits. Give any answers that were posted since to `schedule.add` first."""
-        self._new.reset_limits()
+        self._new.start_iteration(services)
         self._go()
 
     def _go(self) -> None:

@@ -21,11 +21,10 @@ from ..storage.task_files import has_stored_value, read_task, task_ref
 from .baseline import recorded_code
 from .calls import recorded_ms
 from .engine import Replay
-from .frames import Step
 from .steps import Services, request
 from .typescript_runs import Adoption
 
-PASSIVE_EVENTS = ("COST_TRACKED", "BREAKPOINT_VOTE")
+PASSIVE_EVENTS = ("COST_TRACKED", "BREAKPOINT_VOTE", "STOP_HOOK_INVOKED")
 """The events that make no difference to a process."""
 
 
@@ -43,14 +42,14 @@ def iterate(run: Run, hosts: Hosts, services: Services, earlier: Iteration | Non
 
     Before passing `earlier`, check that its `baseline.changed_files` is empty.
     """
+    inside(run.dir, "artifacts", "artifacts folder").mkdir(exist_ok=True)
     if earlier:
-        if continued := _go_on(run, earlier):
+        if continued := _go_on(run, services, earlier):
             return continued
         hosts.release_all()
     source = require_source(run.dir, run.metadata)
     code = code_hash(source)
     known_code, code_since = recorded_code(run)
-    inside(run.dir, "artifacts", "artifacts folder").mkdir(exist_ok=True)
     is_same_code = code == known_code if known_code else _predates_run(source, run)
     played = _play(run, hosts, services, source, is_first_code=is_same_code and not code_since)
 
@@ -60,23 +59,26 @@ def iterate(run: Run, hosts: Hosts, services: Services, earlier: Iteration | Non
         run.append("PROCESS_CODE_HASH_CHANGED", **ids, previousProcessCodeHash=known_code, processCodeHash=code)
         warnings.append(f"{source.file} has changed. Calls with the same task and arguments keep their results.")
     _record_adoption(played)
+    write_logs(run, played.processes.logs)
+    return with_warnings(_record(run, played), *warnings)
+
+
+def with_warnings(done: Iteration, *first: str) -> Iteration:
+    """Add the iteration's warnings, and report them. One that went on has none yet, as finding them is slow."""
+    played = done.played
+    assert played
+    warnings = list(first)
     for task_id in dict.fromkeys(played.matcher.changed_arguments):
         warnings.append(f"Task {task_id} now has other arguments than at first. Its key is the same, so it stands.")
-    write_logs(run, played.processes.logs)
-    requested: list[Effect] = []
-    if played.outcome:
-        _record_end(run, played, played.outcome)
-    else:
-        new_steps = [step for step in played.waiting if not step.effect]
-        warnings += _repeat_warnings(run, played, new_steps)
-        requested = _record_waiting(run, played, new_steps)
-        warnings += _reopened_warnings(run, played) + _unrecorded_answer_warnings(run)
+    if not played.outcome:
+        warnings += _repeat_warnings(played, done.requested)
+        warnings += _reopened_warnings(played.run, played) + _unrecorded_answer_warnings(played.run)
     for warning in warnings:
         report.warn(warning)
-    return Iteration(requested, warnings, played, len(run.events))
+    return done._replace(warnings=warnings)
 
 
-def _go_on(run: Run, earlier: Iteration) -> Iteration | None:
+def _go_on(run: Run, services: Services, earlier: Iteration) -> Iteration | None:
     """Give the waiting process the answers that were posted since. Return None if only a new replay will do."""
     played = earlier.played
     if not (played and played.can_go_on):
@@ -90,16 +92,20 @@ def _go_on(run: Run, earlier: Iteration) -> Iteration | None:
             return None
         played.matcher.attach(waiting[effect.id], effect)
     logged = len(played.processes.logs)
-    played.resume()
+    played.resume(services)
     if played.gates.unread:
         return None
     if len(played.processes.logs) > logged:
         write_logs(run, played.processes.logs)
+    return _record(run, played)
+
+
+def _record(run: Run, played: Replay) -> Iteration:
     requested: list[Effect] = []
     if played.outcome:
         _record_end(run, played, played.outcome)
     else:
-        requested = _record_waiting(run, played, [step for step in played.waiting if not step.effect])
+        requested = _record_waiting(run, played)
     return Iteration(requested, [], played, len(run.events))
 
 
@@ -178,15 +184,16 @@ def _unrecorded_answer_warnings(run: Run) -> list[str]:
     return warnings
 
 
-def _repeat_warnings(run: Run, played: Replay, new_steps: list[Step]) -> list[str]:
+def _repeat_warnings(played: Replay, requested: list[Effect]) -> list[str]:
     """Warn of each task that is asked for again in place of an earlier call."""
-    dropped = {
-        (effect.task_id, effect.request.data.get("afterSeq")): effect
-        for effect in run.effects.values()
-        if effect.id not in played.baseline.seen
-    }
+
+    def position(effect: Effect) -> tuple[str, int | None]:
+        return effect.task_id, effect.request.data.get("afterSeq")
+
+    asked = played.baseline.seen | {step.effect.id for step in played.waiting if step.effect}
+    dropped = {position(effect): effect for effect in played.run.effects.values() if effect.id not in asked}
     warnings = []
-    for task_id, after_seq in dict.fromkeys((step.call.task_id, step.after_seq) for step in new_steps):
+    for task_id, after_seq in dict.fromkeys(map(position, requested)):
         if earlier := dropped.get((task_id, after_seq)) or dropped.get((task_id, None)):
             warnings.append(
                 f"Task {task_id} is asked for anew: this call is not the one recorded as effect {earlier.id}."
@@ -194,7 +201,8 @@ def _repeat_warnings(run: Run, played: Replay, new_steps: list[Step]) -> list[st
     return warnings
 
 
-def _record_waiting(run: Run, played: Replay, new_steps: list[Step]) -> list[Effect]:
+def _record_waiting(run: Run, played: Replay) -> list[Effect]:
+    new_steps = [step for step in played.waiting if not step.effect]
     failure = run.end
     if failure:
         run.append("PROCESS_ERROR_RECOVERED", errorSeq=failure.seq)

@@ -84,7 +84,9 @@ class NewCalls:
             self.act(step, self._processes.send, build)
         return {}
 
-    def reset_limits(self) -> None:
+    def start_iteration(self, services: Services) -> None:
+        """Reset the limits, and use the services of the iteration that continues this pass."""
+        self._services = services
         self._steps = self._bytes = 0
 
     def check_limits(self, step: Step) -> None:

@@ -38,6 +38,8 @@ class RunningProcesses:
         self._frames: list[Frame] = []
         self.logs: list[Message] = []
         self._log_bytes = 0
+        self.are_sealed = True
+        """Whether every process so far had no means to read files or the network. A Python process always has."""
 
     @property
     def unanswered(self) -> list[Step]:
@@ -112,6 +114,7 @@ class RunningProcesses:
             else:
                 frame.host.send(self._reply(frame, message))
         frame.report = message
+        self.are_sealed &= bool(message.get("sealed"))
         self._gates.raced |= bool(message.get("raced"))
         for number in message.get("cancelled", ()):
             # Only a person can close a question that is open again.

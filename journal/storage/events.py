@@ -6,7 +6,10 @@ import json
 import os
 import re
 from codecs import BOM_UTF8
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,7 +29,8 @@ STATE_REF = "state/state.json"
 _APPEND_WAIT_SECONDS = 2
 _NAME = re.compile(rf"(\d{{6,}})\.({ULID_PATTERN})\.json")
 _CHECKSUM_KEY = b',\n  "checksum": "'
-_USUAL_EVENT_BYTES = 16384
+_USUAL_FILE_BYTES = 16384
+_REMEMBERED_EVENTS = 10_000
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
@@ -50,7 +54,24 @@ def damaged_run(run_dir: Path, file: str | Path, cause: str) -> BabysitterError:
 
 def checksum(content: bytes) -> str:
     """Hash a stored file, ignoring the BOM and line ends that git or an editor may give it."""
-    return sha256(content.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")).hexdigest()
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n")
+    return sha256(content.removeprefix(BOM_UTF8)).hexdigest()
+
+
+def read_stored(path: str) -> bytes:
+    """Read a file of a run. This is done thousands of times per command, hence no pathlib and no file object."""
+    descriptor = os.open(path, _READ_FLAGS)
+    try:
+        content = os.read(descriptor, _USUAL_FILE_BYTES)
+    except OSError:
+        content = b""
+    finally:
+        os.close(descriptor)
+    if 0 < len(content) < _USUAL_FILE_BYTES:
+        return content
+    # This refuses a folder, a pipe and a file that is too large.
+    return read_bytes(Path(path))
 
 
 def event_names(run_dir: Path) -> list[str]:
@@ -76,7 +97,7 @@ def read_events(run_dir: Path) -> list[Event]:
 
 def _read_all(run_dir: Path) -> list[Event]:
     reached = marked_head(run_dir)
-    events = [read_event(run_dir, name) for name in event_names(run_dir)]
+    events = read_named_events(run_dir, event_names(run_dir))
     for expected, event in enumerate(events, 1):
         if event.seq != expected:
             cause = f"has number {event.seq}, where {expected} was expected"
@@ -109,34 +130,61 @@ def check_length(run_dir: Path, last: int, reached: int) -> None:
 
 
 def read_event(run_dir: Path, name: str) -> Event:
-    # This runs thousands of times per command, hence no pathlib and no file object.
-    path = f"{run_dir}{os.sep}journal{os.sep}{name}"
+    return read_named_events(run_dir, [name])[0]
+
+
+def read_named_events(run_dir: Path, names: list[str]) -> list[Event]:
+    folder, parse, events = os.path.join(run_dir, "journal", ""), _parser.get(), []
+    for name in names:
+        try:
+            events.append(parse(name, read_stored(folder + name)))
+        except BabysitterError:
+            raise damaged_run(run_dir, folder + name, "is not a regular file, or is too large") from None
+        except ValueError as problem:
+            raise damaged_run(run_dir, folder + name, str(problem)) from None
+    return events
+
+
+def _parse_event(name: str, content: bytes) -> Event:
+    """Parse and verify an event's file, or raise a `ValueError` that says what is wrong with it."""
     parts = _NAME.fullmatch(name)
     if not parts:
-        raise damaged_run(run_dir, path, "is not named like an event")
-    descriptor = os.open(path, _READ_FLAGS)
-    try:
-        content = os.read(descriptor, _USUAL_EVENT_BYTES)
-    except IsADirectoryError:
-        raise damaged_run(run_dir, path, "is a folder") from None
-    finally:
-        os.close(descriptor)
-    if len(content) == _USUAL_EVENT_BYTES:
-        content = read_bytes(Path(path))
+        raise ValueError("is not named like an event")
     try:
         body = json.loads(content.removeprefix(BOM_UTF8).decode())
         event = Event(int(parts[1]), parts[2], body["type"], body["recordedAt"], body["data"])
         stated = body.pop("checksum")
     except (ValueError, LookupError, TypeError, RecursionError):
-        raise damaged_run(run_dir, path, "is not a whole event") from None
+        raise ValueError("is not a whole event") from None
     # The text before the checksum is what was hashed. Encoding it again is slow, and only a reformatted file needs it.
-    cut = content.rfind(_CHECKSUM_KEY)
-    as_written = content[cut:] == b'%b%b"\n}\n' % (_CHECKSUM_KEY, str(stated).encode(errors="replace"))
-    if not (as_written and checksum(content[:cut] + b"\n}\n") == stated) and checksum(json_bytes(body)) != stated:
-        raise damaged_run(run_dir, path, "was changed after it was written: its checksum does not match")
+    before, _, rest = content.rpartition(_CHECKSUM_KEY)
+    as_written = rest.decode() == f'{stated}"\n}}\n' and checksum(before + b"\n}\n") == stated
+    if not as_written and checksum(json_bytes(body)) != stated:
+        raise ValueError("was changed after it was written: its checksum does not match")
     if not (isinstance(event.type, str) and isinstance(event.recorded_at, str) and isinstance(event.data, dict)):
-        raise damaged_run(run_dir, path, "is not a whole event")
+        raise ValueError("is not a whole event")
     return event
+
+
+_parser: ContextVar[Callable[[str, bytes], Event]] = ContextVar("event_parser", default=_parse_event)
+
+
+@contextmanager
+def remembering_events() -> Iterator[None]:
+    """Parse the same bytes only once in this block, whose callers must not change an event's data.
+
+    Every file is still read every time, so nothing can be stale.
+    """
+    remembered = lru_cache(_REMEMBERED_EVENTS)(_parse_event)
+
+    def parse(name: str, content: bytes) -> Event:
+        return remembered(name, content) if len(content) < _USUAL_FILE_BYTES else _parse_event(name, content)
+
+    token = _parser.set(parse)
+    try:
+        yield
+    finally:
+        _parser.reset(token)
 
 
 def write_event(folder: Path, last: Event | None, type: str, data: dict[str, Any], recorded_at: str = "") -> Event:

@@ -34,8 +34,9 @@ def find_run(run: StrPath, runs_dir: StrPath | None = None, cwd: StrPath | None 
     is_id = os.path.basename(given) == given and given not in (".", "..")
     found: list[Path] = []
     for base in [*roots, here] if is_id else [here, project_root(here), roots[0]]:
-        for folder in dict.fromkeys((absolute(base / given), _without_repeats(base / given))):
-            if given and os.path.isfile(folder / "run.json"):
+        typed = absolute(os.path.join(base, given))
+        for folder in dict.fromkeys((typed, _without_repeats(typed))):
+            if given and os.path.isfile(os.path.join(folder, "run.json")):
                 found.append(folder)
     if not found:
         where = f" in {' or '.join(map(str, roots))}" if is_id else ""
@@ -101,10 +102,10 @@ def _roots(runs_dir: StrPath | None, here: Path) -> list[Path]:
     if chosen := runs_dir or env_var("BABYSITTER_RUNS_DIR"):
         # Where version 6 of the TypeScript tool puts a relative folder.
         roots += [_without_repeats(base / expand_home(chosen)) for base in (state_dir(), project)]
-    return list(dict.fromkeys([*roots, state_dir() / "runs", project / ".a5c" / "runs", here / ".a5c" / "runs"]))
+    return list(dict.fromkeys([*roots, state_dir() / "runs", project / ".a5c/runs", here / ".a5c/runs"]))
 
 
 def _without_repeats(path: Path) -> Path:
     """Drop a repeated `.a5c` or `.a5c/runs`, which agents that work inside that folder often write."""
     text = absolute(path).as_posix() + "/"
-    return Path(text.replace("/.a5c/runs/.a5c/runs/", "/.a5c/runs/").replace("/.a5c/.a5c/", "/.a5c/"))
+    return absolute(text.replace("/.a5c/runs/.a5c/runs/", "/.a5c/runs/").replace("/.a5c/.a5c/", "/.a5c/"))

@@ -71,7 +71,7 @@ def find_place(run_dir: Path, metadata: dict[str, Any]) -> RunPlace:
 
 def moved_to(place: RunPlace, project: Path) -> RunPlace:
     """Return the same working folder in another project."""
-    if place.cwd.is_relative_to(place.project):
+    if place.cwd != place.project and place.cwd.is_relative_to(place.project):
         return RunPlace(project, project / place.cwd.relative_to(place.project))
     return RunPlace(project, project)
 
@@ -110,19 +110,27 @@ def is_current(place: RunPlace) -> bool:
 
 def carrying_project(run_dir: Path, metadata: dict[str, Any]) -> Path | None:
     """Return the project that holds the run's folder, as a moved or copied project takes its own runs along."""
-    real, inner = Path(os.path.realpath(run_dir)), metadata.get("pathInProject")
+    inner = metadata.get("pathInProject")
+    if "project" in metadata and not inner:
+        return None
+    runs_folder = os.path.dirname(os.path.realpath(run_dir))
     # Version 0.1.0 and the TypeScript tool record neither field.
-    if "project" not in metadata and real.parent != Path(os.path.realpath(state_dir() / "runs")):
-        inner = f".a5c/runs/{real.name}"
-    project = without_ending(real.parent, Path(inner).parent) if inner else None
-    if not project or not _is_project_root(project) or project == Path(os.path.realpath(absolute("~"))):
+    if not inner and runs_folder == os.path.realpath(state_dir() / "runs"):
+        return None
+    project = without_ending(Path(runs_folder), Path(os.path.dirname(inner) if inner else ".a5c/runs"))
+    if not project or not _is_project_root(project) or str(project) == os.path.realpath(absolute("~")):
         return None
     return project
 
 
 def without_ending(path: Path, ending: Path) -> Path | None:
     """Return the folder that gives `path` when `ending` is joined to it, if there is one."""
-    return next((folder for folder in (path, *path.parents) if folder / ending == path), None)
+    depth = len(ending.parts)
+    if not depth:
+        return path
+    if depth < len(path.parts) and path.parts[-depth:] == ending.parts:
+        return path.parents[depth - 1]
+    return None
 
 
 def _is_project_root(folder: Path) -> bool:

@@ -199,19 +199,22 @@ class Run:
         return None
 
 
-def read_run(run_dir: Path) -> Run:
-    run = Run(run_dir, read_metadata(run_dir))
-    for event in read_events(run_dir):
+def read_run(run_dir: Path, known: Run | None = None) -> Run:
+    """Read a run. If its journal has only grown since `known` was read, that object is brought up to date instead."""
+    run, events = Run(run_dir, read_metadata(run_dir)), read_events(run_dir)
+    if known and known.metadata == run.metadata and known.events == events[: len(known.events)]:
+        run = known
+    for event in events[len(run.events) :]:
         run.apply(event)
     return run
 
 
 @contextmanager
-def writing(run_dir: Path) -> Iterator[Run]:
+def writing(run_dir: Path, known: Run | None = None) -> Iterator[Run]:
     """Read the run, and hold its lock while the block changes it."""
     with locked_run(run_dir):
-        run = read_run(run_dir)
-        known = len(run.events)
+        run = read_run(run_dir, known)
+        length = len(run.events)
         yield run
-        if len(run.events) > known:
+        if len(run.events) > length:
             mark_head(run_dir, len(run.events))

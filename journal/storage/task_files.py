@@ -9,10 +9,10 @@ from hashlib import sha256
 from typing import Any
 
 from ...core.errors import BabysitterError
-from ...core.files import MAX_FILE_BYTES, json_bytes, parse_json, read_bytes, write_bytes
+from ...core.files import MAX_FILE_BYTES, json_bytes, parse_json, write_bytes
 from ...core.paths import inside, safe_name
 from ...core.state import from_newer_release, present
-from .events import checksum, damaged_run
+from .events import checksum, damaged_run, read_stored
 from .run import Effect, Run
 
 TASK_VERSION = "2026.01.tasks-v1"
@@ -40,19 +40,27 @@ def store(run: Run, ref: str, content: bytes) -> str:
 
 def load(run: Run, ref: object, expected: str | None) -> Any:
     """Read a JSON file of the run, and verify it against the checksum `expected` if there is one."""
-    # Resolving links costs more than the read, and a link cannot leak a file whose checksum the journal already has.
-    plain = expected and _PLAIN_REF.fullmatch(str(ref))
-    path = run.dir / str(ref) if plain else inside(run.dir, str(ref), "file named by the journal")
-    try:
-        content = read_bytes(path)
-    except FileNotFoundError:
-        raise damaged_run(run.dir, path, "is missing") from None
-    if expected and checksum(content) != expected:
-        raise damaged_run(run.dir, path, "was changed after it was recorded: its checksum does not match")
+    path, content = _read_verified(run, str(ref), expected)
     try:
         return parse_json(content, path)
     except BabysitterError:
         raise damaged_run(run.dir, path, "is not valid JSON") from None
+
+
+def _read_verified(run: Run, ref: str, expected: str | None) -> tuple[str, bytes]:
+    """Return the path and the content of a file of the run."""
+    # Resolving links costs more than the read, and a link cannot leak a file whose checksum the journal already has.
+    if expected and _PLAIN_REF.fullmatch(ref):
+        path = f"{run.dir}/{ref}"
+    else:
+        path = str(inside(run.dir, ref, "file named by the journal"))
+    try:
+        content = read_stored(path)
+    except FileNotFoundError:
+        raise damaged_run(run.dir, path, "is missing") from None
+    if expected and checksum(content) != expected:
+        raise damaged_run(run.dir, path, "was changed after it was recorded: its checksum does not match")
+    return path, content
 
 
 def write_task(run: Run, ids: dict[str, str], definition: dict[str, Any], inputs: Any) -> dict[str, Any]:
@@ -98,8 +106,11 @@ def write_result(
 
 
 def read_result(run: Run, effect: Effect) -> dict[str, Any]:
-    ref = effect.result_ref or task_ref(effect.id, "result.json")
-    return _read_document(run, ref, effect.result_checksum, RESULT_VERSION)
+    return _read_document(run, _result_ref(effect), effect.result_checksum, RESULT_VERSION)
+
+
+def _result_ref(effect: Effect) -> str:
+    return str(effect.result_ref or task_ref(effect.id, "result.json"))
 
 
 def result_value(run: Run, result: dict[str, Any]) -> Any:
@@ -119,10 +130,13 @@ def has_stored_value(run: Run, effect: Effect) -> bool:
 
 
 def check_results(run: Run) -> None:
-    """Verify the results of a run that is over, which no replay will read."""
+    """Verify the results that no replay will read, as the run is over or its process already has them."""
     for effect in run.effects.values():
         if effect.result_checksum:
-            result_value(run, read_result(run, effect))
+            _, content = _read_verified(run, _result_ref(effect), effect.result_checksum)
+            # Only a result that names a blob needs parsing.
+            if b'"resultRef"' in content:
+                result_value(run, read_result(run, effect))
 
 
 def _read_document(run: Run, ref: str, expected: str | None, version: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ const steady = require("./steady.cjs");
 const { building, cleanups, createContext, handleReply, unanswered } = require("./context.cjs");
 const { describe } = require("./errors.cjs");
 const { loadProcess, newFiles } = require("./modules.cjs");
+const { isSealed } = require("./sealed.cjs");
 
 // How long a timer, or any other unfinished work, may hold up a process that is also waiting for an answer.
 const TIMER_PATIENCE_MS = 1000;
@@ -44,7 +45,8 @@ async function cleanUp() {
 function idle() {
   if (!isLoaded && !unanswered.size) fail(new Error("Its top-level code waits for something that never happens."));
   if (outcome && !unanswered.size && unhandled.size) fail(unhandled.values().next().value);
-  const state = { op: "idle", raced, busy: background > 0, cleanups: cleanups.length, files: newFiles() };
+  const facts = { raced, busy: background > 0, sealed: isSealed(), cleanups: cleanups.length };
+  const state = { op: "idle", ...facts, files: newFiles() };
   let reply;
   try {
     reply = ask({ ...state, outcome });

@@ -6,16 +6,19 @@ const path = require("node:path");
 const { fileURLToPath, pathToFileURL } = require("node:url");
 const vm = require("node:vm");
 const sdk = require("./sdk.cjs");
+const { noteImport, unseal } = require("./sealed.cjs");
 const { patchBuiltin } = require("./steady.cjs");
 
+const THE_RUN = "the run";
 const isSdk = (specifier) => /^@a5c-ai\/babysitter-sdk(\/|$)/.test(specifier);
 const loaded = new Map();
 let linking = Promise.resolve();
 
 const nodeLoad = Module._load;
-Module._load = function (specifier, ...rest) {
+Module._load = function (specifier, parent, ...rest) {
   if (isSdk(specifier)) return sdk;
-  const exports = nodeLoad.call(this, specifier, ...rest);
+  if (!parent?.filename?.startsWith(__dirname)) noteImport(specifier);
+  const exports = nodeLoad.call(this, specifier, parent, ...rest);
   return Module.isBuiltin(specifier) ? patchBuiltin(specifier, exports) : exports;
 };
 
@@ -55,7 +58,10 @@ function compile(file) {
       identifier,
       initializeImportMeta: (meta) =>
         Object.assign(meta, { url: identifier, filename: file, dirname: path.dirname(file), resolve }),
-      importModuleDynamically: async (specifier, importer) => evaluated(await find(specifier, importer)),
+      async importModuleDynamically(specifier, importer) {
+        unseal(); // The process may catch a failure, and the file may be there next time.
+        return evaluated(await find(specifier, importer));
+      },
     });
   } catch (error) {
     throw new SyntaxError(`${error.message} (${file}${lineOfSyntaxError(source)})`);
@@ -85,14 +91,17 @@ function loadFile(url, importer) {
       code: "ERR_MODULE_NOT_FOUND",
     });
   const real = fs.realpathSync.native(file);
+  // The engine notices neither a change in a package, nor that an imported link has come to lead elsewhere.
+  if (/node_modules/.test(real) || (real !== file && importer !== THE_RUN)) unseal();
   return cached(real, () => compile(real));
 }
 
 async function find(specifier, { identifier }) {
   if (isSdk(specifier)) return cached("sdk", () => wrapCommonJs(sdk, specifier));
-  if (Module.isBuiltin(specifier)) return cached(specifier, () => wrapCommonJs(require(specifier), specifier));
   if (path.isAbsolute(specifier)) return loadFile(pathToFileURL(specifier), fileURLToPath(identifier));
   if (/^(\.\.?\/|file:)/.test(specifier)) return loadFile(new URL(specifier, identifier), fileURLToPath(identifier));
+  noteImport(specifier);
+  if (Module.isBuiltin(specifier)) return cached(specifier, () => wrapCommonJs(require(specifier), specifier));
   const { importPackage } = await import("./packages.mjs");
   return wrap(await importPackage(specifier, identifier), specifier);
 }
@@ -125,7 +134,7 @@ function exposeNodeProcess(namespace) {
 
 /** Finds the named export, else `process`, else the default one. */
 async function loadProcess(file, name) {
-  const { namespace } = await evaluated(loadFile(pathToFileURL(file), "the run"), exposeNodeProcess);
+  const { namespace } = await evaluated(loadFile(pathToFileURL(file), THE_RUN), exposeNodeProcess);
   for (const module of loaded.values()) if (module.status === "evaluated") exposeNodeProcess(module.namespace);
   const choices = [
     [name, namespace[name]],

@@ -4,6 +4,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import psutil
 import pytest
 
 pytest.importorskip("mcp")
@@ -15,7 +16,7 @@ from support.marketplaces import Market, versions
 from support.mcp_client import connected, outcome
 from support.paths import ROOT
 from support.repos import Repo, skill
-from support.runs import js, py
+from support.runs import Driven, js, py
 from support.user import finish
 
 ONE_TASK = "console.log('noise'); return { got: await ctx.task(work, { n: inputs.n }) };"
@@ -231,11 +232,14 @@ def test_the_script_speaks_the_older_handshake_and_only_protocol_in_any_locale(u
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-def test_ctrl_c_ends_it_quietly(user):
+def test_ctrl_c_ends_it_quietly_with_its_hosts(user):
     server = user.start("mcp:serve")
     say(server, "initialize", HELLO, 1)
+    say(server, "tools/call", {"name": "run_iterate", "arguments": {"runId": Driven(js(ONE_TASK)).id}}, 2)
+    kept = psutil.Process(server.pid).children()
     server.send_signal(signal.SIGINT)
     assert server.wait(60) == -signal.SIGINT and finish(server).stderr == ""
+    assert kept and not psutil.wait_procs(kept, 60)[1]
 
 
 def test_without_the_extra_it_says_how_to_get_it(user):
