@@ -105,10 +105,9 @@ def breakpoint_history(
     runs_dir: RunsDir = None,
 ) -> BreakpointHistory:
     """List the answers to breakpoints in all runs, newest first."""
-    from ..journal.storage.locate import list_runs
-    from ..orchestration.breakpoints.history import answers
+    from ..orchestration.breakpoints.history import newest_answers
 
     if limit < 1:
         raise BabysitterError("usage_error", f"--limit is {limit}.", "Give a number from 1 up.")
-    entries = answers(breakpoint_id, list_runs(runs_dir))[0][:limit]
+    entries = newest_answers(breakpoint_id, runs_dir, limit)
     return {"entries": entries, "count": len(entries)}

@@ -12,7 +12,7 @@ from ..core.paths import StrPath
 from ..core.shell import command
 from ..core.text import counted
 from ..core.workspace import workspace as working_in
-from ..orchestration.breakpoints.history import BreakpointAnswer, answers
+from ..orchestration.breakpoints.history import BreakpointAnswer, answers_in
 from ..runner.upkeep.old_runs import OldRun, delete_run, find_old_runs, finish_deleting
 from .arguments_runs import RunsDir
 from .declaration import Arg, operation
@@ -109,7 +109,7 @@ def session_history(
         except (BabysitterError, OSError) as error:
             report.warn(f"Left out run {name}: {error}")
     runs.sort(key=lambda run: run["startedAt"])
-    decisions, _ = answers(None, [Path(run["runDir"]) for run in runs])
+    decisions = answers_in([Path(run["runDir"]) for run in runs])
     return SessionHistory(sessionId=session.id, runSummaries=runs, decisions=decisions[::-1])
 
 

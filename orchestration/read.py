@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +14,7 @@ from ..core.paths import StrPath, project_root
 from ..journal.storage import locate
 from ..journal.storage.metadata import read_metadata
 from ..journal.storage.outcome import verdict
-from ..journal.storage.project import find_place, is_current
+from ..journal.storage.project import current_project_test, find_place, is_current, place_clues
 from ..journal.storage.run import Run, read_run
 from ..journal.storage.task_files import MAX_INLINE_BYTES, read_result, read_task
 from ..journal.storage.views import event_view, reason, state_metadata, task_entry
@@ -67,11 +69,9 @@ def list_runs(
 ) -> Runs:
     _check_limit(limit)
     runs: list[ListedRun] = []
-    for run_dir in sorted(locate.list_runs(runs_dir), key=_created_at, reverse=True):
+    for run_dir in _newest_first(runs_dir, in_project):
         if len(runs) == limit:
             break
-        if in_project and not _is_in_project(run_dir):
-            continue
         listed = _list_entry(run_dir, open_only)
         if listed and state in (None, listed["state"]):
             runs.append(listed)
@@ -101,10 +101,25 @@ def show_task(run_dir: Path, effect_id: str, *, with_payloads: bool) -> ShownTas
     }
 
 
-def _created_at(run_dir: Path) -> str:
-    with suppress(BabysitterError, OSError):
-        return read_metadata(run_dir).get("createdAt") or ""
-    return ""
+def _newest_first(runs_dir: StrPath | None, in_project: bool) -> Iterator[Path]:
+    """Yield the runs' folders. Most other projects' runs are left out by their clues, without being opened."""
+    from ..journal.storage.run_index import IndexedFacts, Topic, indexed_runs
+
+    def describe(run_dir: Path) -> IndexedFacts:
+        metadata = read_metadata(run_dir)
+        return IndexedFacts(metadata.get("createdAt") or "", place_clues(run_dir, metadata), is_final=True)
+
+    found: list[tuple[str, Path, str]] = []
+    for folder in locate.listed_folders(runs_dir):
+        rows = indexed_runs(folder, Topic("places", "run.json", describe))
+        if in_project and rows:
+            may_be_current = current_project_test()
+            wanted = {clues for clues in {row[2] for row in rows} if may_be_current(json.loads(clues))}
+            rows = [row for row in rows if row[2] in wanted]
+        found += [(created_at, folder, name) for created_at, name, _ in rows]
+    for _, folder, name in sorted(found, key=itemgetter(0), reverse=True):
+        if not in_project or _is_in_project(folder / name):
+            yield folder / name
 
 
 def _is_in_project(run_dir: Path) -> bool:

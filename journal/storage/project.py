@@ -7,6 +7,7 @@ identity of the project's folder.
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -106,6 +107,30 @@ def is_current(place: RunPlace) -> bool:
         return True
     # A project without .git or .a5c has subfolders too.
     return here.is_relative_to(place.project) and not _is_project_root(here)
+
+
+def place_clues(run_dir: Path, metadata: dict[str, Any]) -> list[str | None]:
+    """Return what `current_project_test` needs of a run. It is empty if only `find_place` can tell."""
+    cwd = metadata.get("cwd") or ""
+    if not os.path.isabs(cwd) or metadata.get("pathInProject") or carrying_project(run_dir, metadata):
+        return []
+    return [cwd, metadata.get("project") or cwd, (metadata.get("folderIds") or {}).get("project")]
+
+
+def current_project_test() -> Callable[[list[Any]], bool]:
+    """Return a quick test of `place_clues`. Every run whose place `is_current` passes it, and few others do."""
+    here, typed_in = project_root(), absolute(".")
+    ids = [folder_id(folder) for folder in (typed_in, *typed_in.parents)]
+
+    def may_be_current(clues: list[Any]) -> bool:
+        if not clues:
+            return True
+        cwd, project, project_id = clues
+        if here.is_relative_to(project) or (project_id and project_id in ids):
+            return True
+        return Path(cwd).is_relative_to(here) or Path(os.path.realpath(cwd)).is_relative_to(here)
+
+    return may_be_current
 
 
 def carrying_project(run_dir: Path, metadata: dict[str, Any]) -> Path | None:

@@ -1,17 +1,20 @@
-"""Read past answers to breakpoints from the journals. No separate count is kept."""
+"""Read past answers to breakpoints from the journals."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterator
 from itertools import takewhile
+from operator import itemgetter
 from pathlib import Path
 from typing import TypedDict
 
 from ...core import report
 from ...core.errors import BabysitterError
 from ...core.paths import StrPath, state_dir
-from ...journal.storage.locate import list_runs, runs_root
+from ...journal.storage.locate import listed_folders, runs_root
 from ...journal.storage.run import Effect, Run, read_run
+from ...journal.storage.run_index import UNREADABLE, IndexedFacts, Row, Topic, indexed_runs
 from ...journal.storage.task_files import read_result, read_task, result_value
 from .routing import UNNAMED, fold, routing_of
 
@@ -29,30 +32,60 @@ class BreakpointAnswer(TypedDict):
     resolvedAt: str
 
 
-def answers(breakpoint_id: str | None, run_dirs: Iterable[Path]) -> tuple[list[BreakpointAnswer], bool]:
-    """Return the answers, newest first, and whether every run could be read."""
-    found: list[BreakpointAnswer] = []
-    all_readable = True
-    for run_dir in run_dirs:
-        try:
-            run = read_run(run_dir)
-            found += [*_posted_answers(run), *_own_approvals(run)]
-        except (BabysitterError, OSError) as error:
-            report.warn(f"Left out the breakpoints of {run_dir}: {error}")
-            all_readable = False
-    wanted = [answer for answer in found if not breakpoint_id or fold(answer["breakpointId"]) == fold(breakpoint_id)]
-    return sorted(wanted, key=lambda answer: answer["resolvedAt"])[::-1], all_readable
+def newest_answers(breakpoint_id: str | None, runs_dir: StrPath | None, limit: int) -> list[BreakpointAnswer]:
+    runs, _ = _answers_by_run(listed_folders(runs_dir), check_all=False)
+    if not breakpoint_id:
+        # The newest answers are in the runs that were answered last.
+        runs = sorted(runs, key=itemgetter(0))[-limit:]
+    return _newest_first(runs, breakpoint_id)[:limit]
 
 
 def consecutive_approvals(breakpoint_id: str, runs_dir: StrPath | None) -> int:
     """Count people's approvals since the last answer that was not one."""
     # Runs that came with a cloned project are someone else's approvals.
-    own = [run_dir for folder in {state_dir() / "runs", runs_root(runs_dir)} for run_dir in list_runs(folder)]
-    past, all_readable = answers(breakpoint_id, sorted(own))
+    runs, all_readable = _answers_by_run(sorted({state_dir() / "runs", runs_root(runs_dir)}), check_all=True)
     # An unreadable run may hold a rejection, and the bare id is shared by unrelated questions.
     if not all_readable or fold(breakpoint_id) == UNNAMED:
         return 0
+    past = _newest_first(runs, breakpoint_id)
     return sum(not answer["autoApproved"] for answer in takewhile(lambda answer: answer["approved"], past))
+
+
+def answers_in(run_dirs: list[Path]) -> list[BreakpointAnswer]:
+    """Return the answers in these runs, newest first."""
+    return _newest_first([row for row in map(_read_row, run_dirs) if row], None)
+
+
+def _answers_by_run(folders: list[Path], *, check_all: bool) -> tuple[list[Row], bool]:
+    """Return a row for each run that could be read, and whether all could."""
+    rows = [
+        _read_row(folder / row[1]) if row[2] == UNREADABLE else row
+        for folder in folders
+        for row in indexed_runs(folder, Topic("answers", "journal", _describe), check_all=check_all)
+    ]
+    return list(filter(None, rows)), all(rows)
+
+
+def _read_row(run_dir: Path) -> Row | None:
+    try:
+        described = _describe(run_dir)
+    except (BabysitterError, OSError) as error:
+        report.warn(f"Left out the breakpoints of {run_dir}: {error}")
+        return None
+    return described.time, run_dir.name, json.dumps(described.facts).encode()
+
+
+def _describe(run_dir: Path) -> IndexedFacts:
+    run = read_run(run_dir)
+    found = [*_posted_answers(run), *_own_approvals(run)]
+    latest = max((answer["resolvedAt"] for answer in found), default="")
+    return IndexedFacts(latest, found, is_final=bool(run.end) and not run.can_recover)
+
+
+def _newest_first(runs: list[Row], breakpoint_id: str | None) -> list[BreakpointAnswer]:
+    found: list[BreakpointAnswer] = [answer for *_, facts in runs for answer in json.loads(facts)]
+    wanted = [answer for answer in found if not breakpoint_id or fold(answer["breakpointId"]) == fold(breakpoint_id)]
+    return sorted(wanted, key=lambda answer: answer["resolvedAt"])[::-1]
 
 
 def _posted_answers(run: Run) -> Iterator[BreakpointAnswer]:
