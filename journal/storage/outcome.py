@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from .run import Effect, Run
-from .task_files import read_result, read_task, result_value
+from .task_files import read_inputs, read_result, read_task, result_value
 
 Outcome = Literal["success", "failure", "forced"]
 _UNNAMED = "breakpoint"
@@ -64,7 +65,7 @@ def rejections(run: Run) -> list[Rejection]:
             continue
         asked = _read_question(run, effect, answer)
         for earlier in reversed(standing):
-            if _asks_again(asked, earlier):
+            if _asks_again(run, asked, earlier):
                 standing.remove(earlier)
                 break
         if not approved:
@@ -88,26 +89,33 @@ def _read_question(run: Run, effect: Effect, answer: dict[str, Any]) -> _Asked:
     return _Asked(effect, payload, shown)
 
 
-def _asks_again(later: _Asked, earlier: _Asked) -> bool:
-    """Tell whether `later` is another round of `earlier`. Its text may have changed with the work under review."""
+def _asks_again(run: Run, later: _Asked, earlier: _Asked) -> bool:
+    """Tell whether `later` is another round of `earlier`. An id or a title is no proof, as a loop's items share one."""
     assert earlier.effect.answer
     if later.effect.request.seq < earlier.effect.answer.seq:
         return False
     if later.payload.get("breakpointId") != earlier.payload.get("breakpointId"):
         return False
-    same_id = later.shown["breakpointId"] == earlier.shown["breakpointId"]
+    same_id, same_title, same_question = (
+        later.shown[name] == earlier.shown[name] for name in ("breakpointId", "title", "question")
+    )
     if same_id and later.payload == earlier.payload:
         return True
-    same_title = later.shown["title"] == earlier.shown["title"]
-    named_alike = bool(same_id and later.shown["breakpointId"])
-    if _attempt(later) > _attempt(earlier) or later.payload.get("previousFeedback"):
-        return named_alike or same_title
-    if _attempt(earlier):
+    if _attempt(earlier) and _attempt(later) <= _attempt(earlier):
         # The count has started anew, so the process has gone on to something else.
         return False
-    if named_alike or (same_title and later.shown["title"]):
-        return True
-    return bool(same_title and later.shown["question"] and later.shown["question"] == earlier.shown["question"])
+    if _attempt(later) > 1 or later.payload.get("previousFeedback"):
+        return same_title or bool(same_id and later.shown["breakpointId"])
+    return same_id and same_title and same_question and _was_reworked(run, earlier, later.effect)
+
+
+def _was_reworked(run: Run, rejected: _Asked, asked_again: Effect) -> bool:
+    """Tell whether a task was given the rejection's reason before the question was asked again."""
+    assert rejected.effect.answer
+    between = run.events[rejected.effect.answer.seq : asked_again.request.seq - 1]
+    tasks = [run.effects[event.data["effectId"]] for event in between if event.type == "EFFECT_REQUESTED"]
+    reason = rejected.shown["response"]
+    return bool(reason) and any(json.dumps(reason) in json.dumps(read_inputs(run, task)) for task in tasks)
 
 
 def _attempt(asked: _Asked) -> int:

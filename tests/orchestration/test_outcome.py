@@ -18,13 +18,17 @@ SAMPLE = SAMPLES / "run" / "completed-0.1.0"
 def answered(body, verdicts):
     """Return a completed run whose breakpoints got these answers, in order."""
     run, left = Driven(js(body)), list(verdicts)
-    run.output(lambda action: {"approved": left.pop(0), "response": "Because"})
+    run.output(lambda action: {"approved": action["kind"] != "breakpoint" or left.pop(0), "response": "Because"})
     assert not left
     return run
 
 
 def rounds(payload):
     return f"for (let n = 1; n <= 3; n++) if ((await ctx.breakpoint({payload})).approved) break;"
+
+
+def each_item(payload):
+    return f"for (const n of 'ab') (await ctx.breakpoint({payload})).approved;"
 
 
 @pytest.mark.parametrize(
@@ -56,8 +60,7 @@ def test_a_forced_end_is_told_apart_by_lists_and_scripts(user):
     [
         "{question: 'Go?'}",
         "'Go?'",
-        "{title: 'Plan', question: `Version ${n}?`}",
-        "{question: `Version ${n}?`}, {breakpointId: 'plan'}",
+        "{question: 'Go?', context: await ctx.task(work, {n, why: n > 1 ? 'Because' : null}) && n}",
         "{question: `Version ${n}?`, attempt: n > 1 ? n : undefined}",
         "{question: `Version ${n}?`, previousFeedback: n > 1 ? 'Because' : undefined}",
     ],
@@ -72,7 +75,10 @@ def test_only_the_last_answer_to_a_breakpoint_counts(payload):
 @pytest.mark.parametrize(
     ("body", "verdicts"),
     [
-        ("for (const n of 'ab') (await ctx.breakpoint({question: `Delete ${n}?`})).approved;", [False, True]),
+        (each_item("{question: `Delete ${n}?`}"), [False, True]),
+        (each_item("{question: `Delete ${n}?`}, {breakpointId: 'delete'}"), [False, True]),
+        (each_item("{title: 'Delete', question: 'Delete it?', context: n}, {breakpointId: 'delete'}"), [False, True]),
+        (each_item("{title: 'Delete', question: n, attempt: 1, previousFeedback: 'Because'}"), [False, True]),
         (
             "await ctx.parallel.map(['a', 'b'], async (n) => (await ctx.breakpoint({title: 'T', n})).approved);",
             [False, True],
