@@ -51,20 +51,22 @@ def git_missing() -> GitError:
 
 
 def git_failure(subject: str, printed: bytes, git_dir: Path | None, *, is_remote: bool) -> GitError:
+    otherwise = "Check the URL and the connection, then try again." if is_remote else "Fix that, then try again."
+    if not printed:  # This is how git answers a question with no.
+        return GitError("git_failed", f"{subject} failed without a message.", otherwise)
     lines = (line.strip() for line in printed.decode(errors="replace").splitlines())
     said = mask_credentials(" ".join(line for line in lines if line and not re.match(_PROGRESS_LINE, line)))[:2000]
-    otherwise = "Check the URL and the connection, then try again." if is_remote else "Fix that, then try again."
     if is_remote and re.search(r"transport '.*' not allowed", said):
         otherwise = _PROTOCOL_HINT
     if git_dir and git_dir.name == ".git" and re.search(_BROKEN_CLONE, said):
         from ..state import set_aside
 
         otherwise = f"Set the damaged clone aside with `{set_aside(git_dir.parent)}`, then clone it again."
-    causes = ((code, hint) for pattern, code, hint in _CAUSES if said and re.search(pattern, said))
+    causes = ((code, hint) for pattern, code, hint in _CAUSES if re.search(pattern, said))
     code, hint = next(causes, ("git_failed", otherwise))
     message = f"{subject} failed: {said}"
     if "unadvertised object" in said:
         return ObjectRefused(code, message, hint)
-    if said and re.search(_REFUSED_OVER_HTTP, said):
+    if re.search(_REFUSED_OVER_HTTP, said):
         return LoginRefused(code, message, hint)
     return GitError(code, message, hint)

@@ -14,6 +14,8 @@ from .run import WITHOUT_FILES, Git
 _INCOMING = "refs/babysitter/incoming"
 _HISTORY = "refs/babysitter-history"
 _NARROW = ("--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-prune", "--refmap=")
+# From a local repository, most of a large fetch's time would go into making a pack smaller that crosses no network.
+_WITHOUT_DELTA_SEARCH = "--upload-pack=git -c pack.window=0 upload-pack"
 
 
 def create_repository(folder: Path, id_length: int = 40, *, bare: bool = False) -> None:
@@ -50,6 +52,8 @@ def fetch(
         options += (WITHOUT_FILES,)
     if not negotiate:
         git = git.changed(config={"fetch.negotiationAlgorithm": "noop"})
+    if git.remote and git.remote.local_path:
+        options += (_WITHOUT_DELTA_SEARCH,)
     label = f"Fetching {git.remote.url if git.remote else remote}"
     lines = "".join(f"{item}\n" for item in wanted)
     git.transfer(label, "fetch", *_NARROW, *options, "--stdin", remote, stdin=os.fsencode(lines))
