@@ -13,9 +13,9 @@ from ..core.failures import from_os_error
 from ..core.git.refs import resolve_tree_url
 from ..core.git.remote_url import GitUrl, check_ref, parse_source
 from ..core.paths import StrPath, absolute, safe_name
-from ..core.shell import command, shell_line
+from ..core.shell import command
 from ..core.state import present
-from ..core.text import mask_credentials, some_of
+from ..core.text import mask_credentials
 from ..library import defaults
 from ..library.active import active_binding, resolve_binding
 from ..library.bindings import (
@@ -375,14 +375,11 @@ def _bind(binding: Binding, run_id: str | None, session_id: str | None, state_di
     return binding
 
 
-def _index(folder: Path, tree: Worktree | None) -> Counts:
-    """Index a library. `tree` is its clone, if files may have just been written there."""
+def _index(folder: Path, tree: Worktree | None = None) -> Counts:
+    """Index a library. `tree` is its clone, if that may be new."""
     from ..discovery.index.open import index_library
     from ..library.checkout.apply import refresh_index
 
-    if tree and (pointers := tree.lfs_pointers()):
-        pull = shell_line("git", "-C", tree.root, "lfs", "pull")
-        report.warn(f"Git LFS files are not fetched. `{pull}` gets them: {some_of(pointers)}.")
     try:
         return index_library(folder)
     except OSError as cause:
@@ -432,7 +429,7 @@ def _updated(tree: Worktree, moved: Moved, *, applied: bool) -> UpdatedLibrary:
         "libraryDir": str(moved.folder),
     }
     if applied:
-        result["counts"] = _index(moved.folder, tree if has_moved else None)
+        result["counts"] = _index(moved.folder)
     return cast(UpdatedLibrary, present(result))
 
 

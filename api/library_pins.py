@@ -93,8 +93,8 @@ def _describe(name: str | None, pinned: LibraryPin) -> PinnedLibrary:
 
 
 def _own_library(name: str | None) -> LibraryPin:
-    from ..library.clones.added import find_added
     from ..library.clones.pinned import pin_of
+    from ..library.clones.select import find_added
 
     binding = find_added(name) if name else read_bindings().get("defaultBinding")
     if not binding:

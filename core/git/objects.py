@@ -27,17 +27,29 @@ class ChangedPath(NamedTuple):
     new: Blob | None
 
 
-def list_tree(git: Git, commit: str, within: str = "", *, with_folders: bool = False) -> dict[str, Blob]:
-    """Return every file of a commit, or of its folder `within`, by its path from the root."""
+def list_tree(git: Git, commit: str, *within: str, with_folders: bool = False) -> dict[str, Blob]:
+    """Return the files of a commit by their paths from the root: all, or at least those `within` these paths."""
     options = ["-r", "-z", "-t"] if with_folders else ["-r", "-z"]
-    listing = git.text("ls-tree", *options, commit, "--", *([within] if within else []))
-    records = (record.partition("\t") for record in listing.split("\0") if record)
+    listing = git.records("ls-tree", *options, commit, within=within if all(within) else ())
+    records = (record.partition("\t") for record in listing)
     return {path: Blob(facts[:6], facts.rpartition(" ")[2]) for facts, _, path in records}
 
 
-def compare(old: dict[str, Blob], new: dict[str, Blob]) -> list[ChangedPath]:
-    differing = {path for path, _ in old.items() ^ new.items()}
-    return [ChangedPath(path, old.get(path), new.get(path)) for path in sorted(differing)]
+def differences(git: Git, old: str, new: str) -> list[ChangedPath]:
+    """Return the files that differ between two commits. Git reads only the folders that differ."""
+    fields = git.records("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new)
+    changes = []
+    for facts, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_id, new_id, status = facts.removeprefix(":").split()
+        before = None if status == "A" else Blob(old_mode, old_id)
+        after = None if status == "D" else Blob(new_mode, new_id)
+        changes.append(ChangedPath(path, before, after))
+    return changes
+
+
+def sides(changes: list[ChangedPath]) -> tuple[dict[str, Blob], dict[str, Blob]]:
+    """Return the changed files as they were, and as they are."""
+    return {path: old for path, old, _ in changes if old}, {path: new for path, _, new in changes if new}
 
 
 def below(tree: dict[str, Blob], subpath: str) -> dict[str, Blob]:

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -33,6 +33,8 @@ LOGIN_SECONDS = 300
 # These read or write a work tree's files, or compare them with an index.
 _FILTERING_VERBS = ("apply", "write-tree", "read-tree", "status", "update-index", "hash-object", "diff-files")
 WITHOUT_FILES = "--filter=blob:none"
+# Windows limits a command line to 32,767 characters, and git compares each file with each path.
+_MAX_PATH_CHARACTERS = 16_000
 
 Result = TypeVar("Result")
 
@@ -68,6 +70,12 @@ class Git:
     def text(self, *args: str, stdin: bytes | None = None) -> str:
         """Return git's output, decoded like a file name, without its last newline."""
         return os.fsdecode(self.run(*args, stdin=stdin)).removesuffix("\n")
+
+    def records(self, *args: str, within: Collection[str] = ()) -> list[str]:
+        """Return the records of a command that was given `-z`, for at least the files and folders `within`."""
+        paths = within if sum(len(path) + 1 for path in within) < _MAX_PATH_CHARACTERS else ()
+        git = self.changed(env={**self.env, "GIT_LITERAL_PATHSPECS": "1"})
+        return git.text(*args, "--", *paths).split("\0")[:-1]
 
     def attempt(self, *args: str) -> str | None:
         """Return the same as `text`, or None if git answers the question by failing."""

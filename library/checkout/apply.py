@@ -16,6 +16,7 @@ from typing import Annotated, TypedDict
 from ...core import report
 from ...core.errors import BabysitterError
 from ...core.files import file_digest, remove_tree, write_bytes, write_json
+from ...core.git.run import Git
 from ...core.locks import locked
 from ...core.paths import inside
 from ...core.shapes import Must
@@ -51,7 +52,6 @@ def exclusively(tree: Worktree) -> Iterator[None]:
         if plan := read_state(tree.plan_file, repair_step(tree), CheckoutPlan, FORMAT):
             report.note(f"Completing an interrupted update of {tree.root}")
             _apply(tree, plan)
-            refresh_index(tree)
         for stage in tree.own_dir.glob("stage-*"):
             remove_tree(stage)
         yield
@@ -94,55 +94,53 @@ def signature(path: Path) -> str:
     return file_digest(path) if os.path.isfile(path) else ""
 
 
-def copy_index(tree: Worktree, stage: Path) -> Path:
-    """Make a refreshed copy of the index. By working on a copy, our git never leaves an `index.lock` behind."""
-    index = Path(shutil.copy2(tree.git_dir / "index", stage / "index"))
-    tree.git(index=index).run("update-index", "-q", "--unmerged", "--refresh", "--force-write-index")
-    return index
-
-
 def refresh_index(tree: Worktree) -> None:
-    """Refresh the index. Until then, every `git status` reads the files that were written in the same second as it."""
+    """Refresh a new clone's index. Until then, `git status` reads each file that was written in the same second."""
     index = tree.git_dir / "index"
     with suppress(OSError, BabysitterError), exclusively(tree), staging(tree) as stage:
         before = file_digest(index)
-        fresh = copy_index(tree, stage)
+        # By working on a copy, our git never leaves an `index.lock` behind.
+        fresh = Path(shutil.copy2(index, stage / "index"))
+        tree.git(index=fresh).run("update-index", "-q", "--unmerged", "--refresh", "--force-write-index")
         if file_digest(index) == before and not (tree.git_dir / "index.lock").exists():
             os.replace(fresh, index)
 
 
-def head_commands(branch: str | None, commit: str) -> list[list[str]]:
-    if not branch:
-        return [["update-ref", "-m", "babysitter", "--no-deref", "HEAD", commit]]
-    name = f"refs/heads/{branch}"
-    return [["update-ref", "-m", "babysitter", name, commit], ["symbolic-ref", "HEAD", name]]
+def follow_branch(git: Git, branch: str, *, single_branch: bool) -> None:
+    """Make `git status` and `git pull` work as usual on a new local branch. We do not need that ourselves."""
+    remote, name = git.remote_name(), f"refs/heads/{branch}"
+    settings = {f"branch.{branch}.remote": remote, f"branch.{branch}.merge": name}
+    if single_branch:
+        settings[f"remote.{remote}.fetch"] = f"+{name}:refs/remotes/{remote}/{branch}"
+    for key, value in settings.items():
+        git.attempt("config", "--replace-all", key, value)
 
 
-def tracking_commands(
-    remote: str, branch: str | None, commit: str, *, adopt: bool, single_branch: bool
-) -> list[list[str]]:
-    """Return the commands that make `git status` and `git pull` work as usual. `adopt` sets up a new branch."""
-    if not branch:
-        return []
-    name, tracking = f"refs/heads/{branch}", f"refs/remotes/{remote}/{branch}"
-    commands = [["update-ref", tracking, commit]]
-    if adopt:
-        commands += [["config", f"branch.{branch}.remote", remote], ["config", f"branch.{branch}.merge", name]]
-    if adopt and single_branch:
-        commands.append(["config", "--replace-all", f"remote.{remote}.fetch", f"+{name}:{tracking}"])
-    return commands
+def move_refs(git: Git, record: CloneRecord, head: str, branch: str | None) -> None:
+    """Set the refs for `record`, and `branch` to `head`. Without a branch, HEAD is detached there."""
+    if record["branch"]:
+        # We do not need this ref, and a stale one such as `a` can block `a/b`.
+        git.attempt("update-ref", f"refs/remotes/{git.remote_name()}/{record['branch']}", record["revision"])
+    previous: Position = record.get("previous", record)
+    updates = f"update {PREVIOUS} {previous['revision']}\nupdate {BASE} {record['revision']}\n"
+    updates += f"update refs/heads/{branch} {head}\n" if branch else f"option no-deref\nupdate HEAD {head}\n"
+    git.run("update-ref", "-m", "babysitter", "--stdin", stdin=os.fsencode(updates))
 
 
 def _apply(tree: Worktree, plan: CheckoutPlan) -> None:
     stage, record, git = tree.own_dir / plan["stage"], plan["record"], tree.git()
     with files_lock(tree, exclusive=True):
         _move_files(tree.root, stage / "files", plan)
-        head = git.text("rev-parse", "HEAD")
-        if head in (plan["oldHead"], plan["head"]):
+        now, branch = tree.refs(), plan["localBranch"]
+        if now.head in (plan["oldHead"], plan["head"]):
             with suppress(FileNotFoundError):
                 os.replace(stage / "index", tree.git_dir / "index")
             with marking_git_busy(tree):
-                _move_refs(tree, plan)
+                if branch and plan["adoptBranch"]:
+                    follow_branch(git, branch, single_branch=plan["singleBranch"])
+                move_refs(git, record, plan["head"], branch)
+                if branch and branch != now.branch:
+                    git.run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
             write_json(record_file(tree), record)
             for state_dir in (plan["stateDir"], None):
                 record_move(tree.root, plan["head"], record["ref"], state_dir)
@@ -150,20 +148,6 @@ def _apply(tree: Worktree, plan: CheckoutPlan) -> None:
             report.warn(f"A commit was made in {tree.root} during its update. Run the update again to finish it.")
         tree.plan_file.unlink()
     remove_tree(stage)
-
-
-def _move_refs(tree: Worktree, plan: CheckoutPlan) -> None:
-    record, git = plan["record"], tree.git()
-    previous: Position = record.get("previous", record)
-    updates = f"update {PREVIOUS} {previous['revision']}\nupdate {BASE} {record['revision']}\n"
-    git.run("update-ref", "--stdin", stdin=updates.encode())
-    adopt, single_branch = plan["adoptBranch"], plan["singleBranch"]
-    for arguments in tracking_commands(
-        git.remote_name(), record["branch"], record["revision"], adopt=adopt, single_branch=single_branch
-    ):
-        git.attempt(*arguments)  # We do not need these, and a stale ref such as `a` can block `a/b`.
-    for arguments in head_commands(plan["localBranch"], plan["head"]):
-        git.run(*arguments)
 
 
 def _move_files(root: Path, files: Path, plan: CheckoutPlan) -> None:

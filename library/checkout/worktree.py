@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...core.errors import BabysitterError
-from ...core.files import LFS_POINTER, read_bytes
 from ...core.locks import locked, wait_for
 
 if TYPE_CHECKING:
     from ...core.git.remote_url import GitUrl
     from ...core.git.run import Git
-
-_MAX_POINTER_BYTES = 1024
 
 
 class WorktreeStatus(NamedTuple):
@@ -25,6 +21,14 @@ class WorktreeStatus(NamedTuple):
     edited: set[str]
     """Every path that differs from `head`, untracked and ignored ones included. Relative to the tree's root."""
     staged: set[str]
+
+
+class Refs(NamedTuple):
+    head: str
+    branch: str | None
+    """The branch that is checked out."""
+    commits: dict[str, str]
+    """What each ref points to, by its full name."""
 
 
 class Worktree:
@@ -65,24 +69,29 @@ class Worktree:
         """Spell `folder` as git does, with `.` for the root."""
         return Path(os.path.realpath(folder)).relative_to(os.path.realpath(self.root)).as_posix()
 
-    def lfs_pointers(self) -> list[str]:
-        """Return the files that stand in for content in Git LFS, which we do not fetch."""
-        found = []
-        for name in filter(None, self.git().text("ls-files", "-z", "--", ":(attr:filter=lfs)").split("\0")):
-            with suppress(OSError, BabysitterError):
-                if read_bytes(self.root / name, _MAX_POINTER_BYTES).startswith(LFS_POINTER):
-                    found.append(name)
-        return found
+    def refs(self) -> Refs:
+        branch, commits = None, {}
+        for line in filter(
+            None, self.git().text("for-each-ref", "--format=%(HEAD)%(objectname) %(refname)").split("\n")
+        ):
+            commit, _, name = line[1:].partition(" ")
+            commits[name] = commit
+            if line[0] == "*":
+                branch = name
+        if not branch:
+            return Refs(self.git().text("rev-parse", "HEAD"), None, commits)
+        return Refs(commits[branch], branch.removeprefix("refs/heads/"), commits)
 
     def overlooked(self) -> list[str]:
         """Return the files that `status` was told not to look at, which is a common way to keep an edit to oneself."""
-        records = filter(None, self.git().text("ls-files", "-v", "-z").split("\0"))
+        records = self.git().records("ls-files", "-v", "-z")
         return [line[2:] for line in records if line[0] != "H" and os.path.lexists(self.root / line[2:])]
 
-    def status(self) -> WorktreeStatus:
+    def status(self, within: Collection[str] = ()) -> WorktreeStatus:
+        """Compare the files with HEAD: all, or at least those `within` these paths."""
         options = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall", "--ignored")
         head, edited, staged = "", set[str](), set[str]()
-        for record in self.git().text("status", *options).split("\0"):
+        for record in self.git().records("status", *options, within=within):
             if record.startswith("# branch.oid "):
                 head = record.rpartition(" ")[2]
             elif fields := {"1": 8, "u": 10, "?": 1, "!": 1}.get(record[:1]):

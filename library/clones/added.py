@@ -12,23 +12,15 @@ from ...core.locks import locked
 from ...core.paths import inside, safe_name, state_dir
 from ...core.policy import check_source
 from ...core.shell import command
-from ...core.text import did_you_mean
 from ..bindings import Binding, editing_bindings, lies_in, read_bindings
 from .clone import ensure_clone, is_plain_folder, library_folder
 from .describe import binding_for, library_in
 from .needs import dependant, own_work
+from .select import find_added
 
 
 def clone_root(name: str) -> Path:
     return state_dir() / "process-library" / "added" / safe_name(name, "library name")
-
-
-def find_added(name: str) -> Binding:
-    libraries = read_bindings().get("libraries", {})
-    if name not in libraries:
-        hint = f"{did_you_mean(name, list(libraries))}`{command('process-library:list')}` shows the libraries."
-        raise BabysitterError("unknown_library", f"No library named {name!r} was added.", hint)
-    return libraries[name]
 
 
 def add(name: str, source: GitUrl) -> Binding:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from ...core import report
 from ...core.errors import BabysitterError
-from ...core.files import publishing, write_bytes, write_json
+from ...core.files import LFS_POINTER, publishing, read_bytes, write_bytes, write_json
 from ...core.git.errors import ObjectRefused
 from ...core.git.fetch import append_settings, create_repository, fetch_commit, fetch_files
 from ...core.git.objects import SUBMODULE, below, checked_out, list_tree
@@ -19,12 +21,15 @@ from ...core.git.run import Git
 from ...core.locks import locked
 from ...core.paths import inside
 from ...core.shell import command, shell_line
+from ...core.text import some_of
 from ...core.workspace import current_folder
-from ..checkout.apply import exclusively, head_commands, tracking_commands
-from ..checkout.record import BASE, FORMAT, CloneRecord, read_record, record_file
+from ..checkout.apply import exclusively, follow_branch, move_refs
+from ..checkout.record import FORMAT, CloneRecord, read_record, record_file
 from ..checkout.worktree import Worktree, worktree_at
 from ..defaults import USUAL_SUBPATH, default_source, reference_subpath, subpath_setting
 from ..entries.reader import has_entries
+
+_MAX_POINTER_BYTES = 1024
 
 
 def ensure_clone(source: GitUrl, root: Path) -> Worktree:
@@ -76,6 +81,18 @@ def no_library(subject: object, hint: str = "Name the folder that holds them, wi
     return BabysitterError("no_library", f"{subject} holds no process, skill or agent.", hint)
 
 
+def warn_of_lfs_pointers(root: Path, names: Iterable[str]) -> None:
+    """Name those of a clone's new files that stand in for content in Git LFS, which we do not fetch."""
+    pointers = []
+    for name in names:
+        with suppress(OSError, BabysitterError):
+            if read_bytes(root / name, _MAX_POINTER_BYTES).startswith(LFS_POINTER):
+                pointers.append(name)
+    if pointers:
+        pull = shell_line("git", "-C", root, "lfs", "pull")
+        report.warn(f"Git LFS files are not fetched. `{pull}` gets them: {some_of(pointers)}.")
+
+
 def _create(source: GitUrl, target: RemoteRef, root: Path, *, with_files: bool) -> None:
     with publishing(root) as aside:
         create_repository(aside, target.id_length)
@@ -99,13 +116,11 @@ def _create(source: GitUrl, target: RemoteRef, root: Path, *, with_files: bool) 
         git.run("read-tree", "--reset", "-u", commit)
         if not has_entries(aside / subpath):
             raise no_library(source.url if subpath == "." else f"The folder {subpath!r} of {source.url}")
-        for arguments in (
-            ["update-ref", BASE, commit],
-            *tracking_commands("origin", target.branch, commit, adopt=True, single_branch=True),
-            *head_commands(target.branch, commit),
-        ):
-            git.run(*arguments)
         record = CloneRecord(version=FORMAT, subpath=subpath, revision=commit, ref=source.ref, branch=target.branch)
+        move_refs(git, record, commit, target.branch)
+        if target.branch:
+            follow_branch(git, target.branch, single_branch=True)
+            git.run("symbolic-ref", "HEAD", f"refs/heads/{target.branch}")
         write_json(record_file(tree), record)
         if submodules := [path for path, blob in library.items() if blob.mode == SUBMODULE]:
             report.warn(f"Submodules are not fetched, so these folders are empty: {', '.join(submodules)}.")
@@ -113,6 +128,7 @@ def _create(source: GitUrl, target: RemoteRef, root: Path, *, with_files: bool) 
             if root.samefile(current_folder()):
                 report.note("The clone takes the place of the current folder. Run `cd .` to see its files.")
             root.rmdir()
+    warn_of_lfs_pointers(root, (posixpath.normpath(f"{subpath}/{path}") for path in library))
 
 
 def _make_sparse(tree: Worktree, folders: list[str]) -> None:

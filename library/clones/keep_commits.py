@@ -12,30 +12,35 @@ from ...core.git.run import Git
 from ...core.shell import shell_line
 from ...core.text import some_of
 from ..checkout.apply import staging
-from ..checkout.worktree import Worktree
+from ..checkout.worktree import Refs, Worktree
 
 _IDENTITY = {"AUTHOR_NAME": "%an", "AUTHOR_EMAIL": "%ae", "AUTHOR_DATE": "%aI"}
 _IDENTITY |= {"COMMITTER_NAME": "%cn", "COMMITTER_EMAIL": "%ce"}
 
 
-def branches(tree: Worktree) -> tuple[str | None, str | None]:
-    """Return the branch that is checked out, and the remote's branch that it tracks."""
+def tracked_branch(tree: Worktree, local: str | None) -> str | None:
+    """Return the remote's branch that the branch `local` tracks."""
     git = tree.git()
-    local = (git.attempt("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/")
     if not local or git.settings().get(f"branch.{local}.remote") != git.remote_name():
-        return local or None, None
-    return local, git.settings().get(f"branch.{local}.merge", "").removeprefix("refs/heads/") or None
+        return None
+    return git.settings().get(f"branch.{local}.merge", "").removeprefix("refs/heads/") or None
 
 
-def find_base(tree: Worktree, local: str | None, tracked: str | None) -> str:
+def find_base(tree: Worktree, refs: Refs) -> str:
     """Return the newest commit under HEAD that came from the remote. All after it are the user's."""
     git, shallow = tree.git(), tree.shared_dir / "shallow"
-    remote = git.remote_name()
-    fetched = f"refs/remotes/{remote}/{tracked}" if tracked else f"refs/remotes/{remote}"
-    refs = git.text("for-each-ref", "--format=%(refname) %(objectname)", "refs/babysitter", fetched).splitlines()
-    # A branch of the user's own stays theirs once it is pushed.
-    known = {ref.split()[1] for ref in refs if tracked or not ref.startswith(f"refs/remotes/{remote}/{local} ")}
-    known |= set(shallow.read_text("ascii").split() if shallow.exists() else ())
+    remote, tracked = git.remote_name(), tracked_branch(tree, refs.branch)
+    known = set(shallow.read_text("ascii").split() if shallow.exists() else ())
+    for name, commit in refs.commits.items():
+        if tracked:
+            is_fetched = name == f"refs/remotes/{remote}/{tracked}"
+        else:
+            # A branch of the user's own stays theirs once it is pushed.
+            is_fetched = name.startswith(f"refs/remotes/{remote}/") and name != f"refs/remotes/{remote}/{refs.branch}"
+        if is_fetched or name.startswith("refs/babysitter/"):
+            known.add(commit)
+    if refs.head in known:
+        return refs.head
     if known and (base := git.attempt("merge-base", "HEAD", *sorted(known))):
         return base
     raise BabysitterError(

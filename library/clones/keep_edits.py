@@ -16,7 +16,7 @@ from ...core.git.objects import LINK, SUBMODULE, ChangedPath, read_blobs
 from ...core.git.remote_url import GitUrl
 from ...core.shell import shell_line
 from ...core.text import some_of
-from ..checkout.apply import copy_index, signature
+from ..checkout.apply import signature
 from ..checkout.worktree import Worktree
 
 
@@ -32,11 +32,11 @@ def stage_files(
     changes = [
         ChangedPath(path, *(b if b and b.mode != SUBMODULE else None for b in blobs)) for path, *blobs in changes
     ]
-    status = tree.status()
-    if staged := sorted(status.staged & {change.path for change in changes}):
+    paths = {change.path for change in changes}
+    status = tree.status(paths)
+    if staged := sorted(status.staged & paths):
         raise _conflict(tree, staged)
-    # Seeing an empty work tree, git writes just the files that differ, and keeps the index's other entries.
-    tree.git(remote, index=copy_index(tree, stage), files=stage / "files").run("read-tree", "-m", "-u", old, new)
+    _stage_checkout(tree, stage, old, new, remote)
     planner = _Planner(tree, stage, status.edited)
     planner.plan(changes)
     if planner.conflicts:
@@ -46,6 +46,15 @@ def stage_files(
         if paths:
             report.note(f"{what}: {some_of(paths)}")
     return planner.moves
+
+
+def _stage_checkout(tree: Worktree, stage: Path, old: str, new: str, remote: GitUrl | None) -> None:
+    index = Path(shutil.copy2(tree.git_dir / "index", stage / "index"))
+    written_at = index.stat().st_mtime_ns
+    # Seeing an empty work tree, git writes just the files that differ, and keeps the index's other entries.
+    tree.git(remote, index=index, files=stage / "files").run("read-tree", "-m", "-u", old, new)
+    # Git trusts the size and times of files that are older than the index. A later time could hide an edit.
+    os.utime(index, ns=(written_at, written_at))
 
 
 class _Planner:

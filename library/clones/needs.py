@@ -12,7 +12,7 @@ from ..bindings import StoredBindings, labelled, lies_in, read_bindings
 from ..checkout.apply import exclusively
 from ..checkout.worktree import Worktree, worktree_at
 from ..snapshots.claims import fate_of, fate_of_claim, read_claims, read_holders
-from .keep_commits import branches, find_base
+from .keep_commits import find_base
 
 
 def own_work(root: Path) -> str | None:
@@ -28,20 +28,19 @@ def own_work(root: Path) -> str | None:
 
 
 def _own_work(tree: Worktree) -> str | None:
-    git, status = tree.git(), tree.status()
+    git, refs = tree.git(), tree.refs()
     if any(tree.shared_dir.glob("worktrees/*")) or any(tree.shared_dir.glob("modules/*")):
         return "it holds the repository of a linked worktree or a submodule"
-    if status.edited or tree.overlooked():
+    if tree.status().edited or tree.overlooked():
         return "it holds edited, new or ignored files"
     remote = git.remote_name()
-    refs = set(git.text("for-each-ref", "--format=%(refname)").splitlines())
-    for ref in sorted(refs):
+    for ref in refs.commits:
         is_fetched = ref.startswith(("refs/remotes/", "refs/babysitter/", "refs/babysitter-history/"))
-        follows_remote = ref.replace("refs/heads/", f"refs/remotes/{remote}/", 1) in refs - {ref}
+        follows_remote = ref.replace("refs/heads/", f"refs/remotes/{remote}/", 1) in refs.commits.keys() - {ref}
         if not (is_fetched or follows_remote):
             return f"it holds your {ref}"
     unpushed = git.text("rev-list", "-1", "--all", "--not", "--remotes", "--glob=refs/babysitter")
-    if unpushed or find_base(tree, *branches(tree)) != status.head:
+    if unpushed or find_base(tree, refs) != refs.head:
         return "it holds commits of yours"
     return None
 

@@ -8,12 +8,20 @@ from ...core import report
 from ...core.errors import BabysitterError
 from ...core.paths import StrPath, absolute
 from ...core.shell import command, shell_line
-from ..bindings import read_bindings
+from ...core.text import did_you_mean
+from ..bindings import Binding, read_bindings
 from ..checkout.record import record_file
 from ..checkout.worktree import Worktree, enclosing_worktree
 from ..defaults import USUAL_SUBPATH, default_clone
 from ..pins import pinned_clones_dir, read_pins
-from .added import find_added
+
+
+def find_added(name: str) -> Binding:
+    libraries = read_bindings().get("libraries", {})
+    if name not in libraries:
+        hint = f"{did_you_mean(name, list(libraries))}`{command('process-library:list')}` shows the libraries."
+        raise BabysitterError("unknown_library", f"No library named {name!r} was added.", hint)
+    return libraries[name]
 
 
 def chosen_clone(name: str | None, folder: StrPath | None, state_dir: StrPath | None) -> Worktree:

@@ -7,14 +7,13 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple, cast
 
 from ...core import report
 from ...core.errors import BabysitterError
 from ...core.git.errors import GitError
 from ...core.git.fetch import append_settings, create_repository, fetch_commit, fetch_files
-from ...core.git.objects import Blob, below, checked_out, compare, list_tree
+from ...core.git.objects import ChangedPath, checked_out, differences, sides
 from ...core.git.refs import RemoteRef, find_target
 from ...core.git.remote_url import GitUrl, check_ref
 from ...core.git.run import Git
@@ -24,10 +23,9 @@ from ..bindings import labelled, lies_in, read_bindings, record_move, state_root
 from ..checkout.apply import CheckoutPlan, carry_out, exclusively, marking_git_busy, staging
 from ..checkout.record import FORMAT, CloneRecord, Position, read_record
 from ..checkout.worktree import Worktree
-from ..snapshots.take import bind_to_snapshot
-from .changed_entries import ChangedEntries, candidates, entry_changes
-from .clone import library_subpath, no_library, origin_of
-from .keep_commits import branches, find_base, rebase_aside
+from .changed_entries import ChangedEntries, entry_changes
+from .clone import library_subpath, origin_of, warn_of_lfs_pointers
+from .keep_commits import find_base, rebase_aside, tracked_branch
 from .keep_edits import stage_files
 
 _UNFINISHED_GIT = ("index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
@@ -91,17 +89,17 @@ class _Clone:
         ]
         adopted = tree.subpath(Path(self.bound[0][1]["dir"])) if self.bound and not self.record else None
         self.subpath = adopted or library_subpath(tree)
-        self.origin, self.head = origin_of(tree), tree.git().text("rev-parse", "HEAD")
-        self.remote = tree.git().remote_name()
-        self.local, self.tracked = branches(tree)
-        self.base = find_base(tree, self.local, self.tracked)
+        refs = tree.refs()
+        self.origin, self.remote = origin_of(tree), tree.git().remote_name()
+        self.head, self.local, self.tracked = refs.head, refs.branch, tracked_branch(tree, refs.branch)
+        self.base = find_base(tree, refs)
         self.position = self._position()
-        self._listings: dict[str, dict[str, Blob]] = {}
+        self._differences: dict[tuple[str, str], list[ChangedPath]] = {}
 
-    def _files(self, git: Git, commit: str) -> dict[str, Blob]:
-        if commit not in self._listings:
-            self._listings[commit] = list_tree(git, commit)
-        return self._listings[commit]
+    def _changed_files(self, git: Git, old: str, new: str) -> list[ChangedPath]:
+        if (old, new) not in self._differences:
+            self._differences[old, new] = differences(git, old, new)
+        return self._differences[old, new]
 
     def _position(self) -> Position:
         if self.record and self.tracked in (None, self.record["branch"]):
@@ -131,14 +129,11 @@ class _Clone:
 
     def changes(self, git: Git, commit: str) -> ChangedEntries:
         """Return the entries that differ in `commit`. If `git` has a remote, their files are fetched first."""
-        old, new = self._files(git, self.base), self._files(git, commit)
-        entries = candidates(below(new, self.subpath))
-        if not entries:
-            subject = f"At {commit[:12]}, the folder {self.subpath!r}"
-            raise no_library(subject, "The library was left as it is. Choose another revision with --ref.")
+        changes = self._changed_files(git, self.base, commit)
         if git.remote:
-            fetch_files(git, set(checked_out(new, [self.subpath])) - set(checked_out(old, [self.subpath])))
-        return entry_changes(git, candidates(below(old, self.subpath)), entries)
+            old, new = (set(checked_out(side, [self.subpath])) for side in sides(changes))
+            fetch_files(git, new - old)
+        return entry_changes(git, commit, self.subpath, changes)
 
     def move(self, to: Position, remote: GitUrl | None) -> str:
         """Move the clone, keeping the user's commits and edits, and return the new head."""
@@ -157,8 +152,7 @@ class _Clone:
         git, branch = tree.git(), self._branch_for(to["branch"])
         adopt = branch not in (None, self.local)
         with staging(tree) as stage:
-            differences = compare(self._files(git, self.head), self._files(git, head))
-            moves = stage_files(tree, stage, differences, self.head, head, remote)
+            moves = stage_files(tree, stage, self._changed_files(git, self.head, head), self.head, head, remote)
             self._snapshot_bound_runs()
             plan = CheckoutPlan(
                 version=FORMAT,
@@ -174,6 +168,7 @@ class _Clone:
                 stateDir=str(state_root(self.state_dir)),
             )
             carry_out(tree, plan)
+        warn_of_lfs_pointers(tree.root, moves.write)
         return head
 
     def _fetches_one_branch(self) -> bool:
@@ -184,9 +179,7 @@ class _Clone:
         """Choose the local branch to end on, or None to detach HEAD. A branch with its own commits is never reset."""
         if self.local and self.tracked in (None, wanted):
             return self.local
-        listing = self.tree.git().text("for-each-ref", "--format=%(refname) %(objectname)")
-        refs = dict(line.split() for line in listing.splitlines())
-        name = f"refs/heads/{wanted}"
+        refs, name = self.tree.refs().commits, f"refs/heads/{wanted}"
         if any(other.startswith(f"{name}/") or name.startswith(f"{other}/") for other in refs):
             return None
         return wanted if refs.get(name) in (None, refs.get(f"refs/remotes/{self.remote}/{wanted}")) else None
@@ -195,6 +188,8 @@ class _Clone:
         """Give a snapshot to each run that the TypeScript tool bound to the clone itself."""
         for label, binding in self.bound:
             if label.startswith("runBindings.") and os.path.isdir(binding["dir"]):
+                from ..snapshots.take import bind_to_snapshot
+
                 bind_to_snapshot(binding, [label.removeprefix("runBindings.")], self.state_dir)
 
     def result(self, ref: str | None, revision: str, changes: ChangedEntries) -> Moved:
@@ -209,6 +204,8 @@ def _repository_for_fetch(tree: Worktree, git: Git, target: RemoteRef, *, check:
         with marking_git_busy(tree):
             yield git
         return
+    from tempfile import TemporaryDirectory
+
     with TemporaryDirectory(prefix="babysitter-", ignore_cleanup_errors=True) as name:
         scratch = Path(name)
         create_repository(scratch, target.id_length, bare=True)

@@ -1,3 +1,4 @@
+import os
 import shlex
 import shutil
 import subprocess
@@ -56,6 +57,7 @@ def test_changes_name_an_agent_that_a_new_skill_claims(cloned):
         "changed": [],
         "removed": ["kit/agents/grader.md"],
     }
+    assert libraries.rollback()["changes"]["added"] == ["kit/agents/grader.md"]
 
 
 def test_lfs_pointers_are_named_and_are_no_entries(cloned, user, caplog):
@@ -64,7 +66,7 @@ def test_lfs_pointers_are_named_and_are_no_entries(cloned, user, caplog):
     cloned.remote.commit(files | {".gitattributes": "*.bin filter=lfs\n"})
     result = libraries.update()
     assert (result["changes"]["added"], result["counts"]["skills"]) == ([], 1)
-    assert "gets them: library/model.bin." in caplog.text
+    assert "gets them: library/large/SKILL.md, library/model.bin." in caplog.text
     assert "large/SKILL.md is a Git LFS pointer" in user.run("skill:discover", "large").stderr
 
 
@@ -143,6 +145,19 @@ def test_an_edit_that_git_status_plays_down_is_safe_too(cloned, hidden):
     cloned.remote.commit(SECOND)
     assert failure(libraries.update).details["files"] == [f"library/{name}"]
     assert cloned.files()[name] == b"mine"
+
+
+def test_an_edit_that_left_a_files_size_and_time_alone_still_shows_after_an_update(cloned):
+    file, index = cloned.library / "deploy.js", cloned.root / ".git" / "index"
+    cloned.git("config", "core.trustCtime", "false")
+    os.utime(file, (1000, 1000))
+    cloned.git("update-index", "--refresh")
+    edit(file, "service", "SERVICE")
+    for path in (file, index):
+        os.utime(path, (1000, 1000))
+    cloned.remote.commit(SECOND)
+    libraries.update()
+    assert cloned.git("status", "--short").split() == ["M", "library/deploy.js"]
 
 
 def test_nothing_is_written_through_a_link(cloned, tmp_path):
