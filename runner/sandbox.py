@@ -16,6 +16,7 @@ from ..core.paths import project_root, state_dir
 from ..core.process import find_program, run_program
 from ..core.text import one_line
 from ..core.workspace import current_environment, expand_home
+from ..fixtures import LIBRARY
 
 SANDBOX_HINT = "Install bubblewrap and let it make user namespaces, or pass --access full."
 PROTECTED_NAMES = (".git", ".a5c")
@@ -86,7 +87,8 @@ class Sandbox:
         if self.allow_network:
             resolver = os.path.realpath("/etc/resolv.conf")  # It is often a link into /run.
             line += ["--share-net", "--ro-bind-try", resolver, resolver]
-        for place in _repository_folders(self.folder):
+        # The bundled processes' gates are scripts in our own library.
+        for place in (_real(LIBRARY), *_repository_folders(self.folder)):
             if any(Path(replaced) in place.parents for replaced in ("/tmp", "/run", "/dev/shm")):
                 line += ["--ro-bind-try", str(place), str(place)]
         for place, writable in self._places:

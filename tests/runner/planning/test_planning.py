@@ -12,6 +12,7 @@ from babysitter.api.planning import plan_process
 from babysitter.api.runner import call_process, cost_stats, resume_run
 from babysitter.api.runs import list_runs
 from babysitter.core.errors import BabysitterError
+from babysitter.fixtures import LIBRARY
 from babysitter.runner.planning.store import steps_process
 from babysitter.runner.sandbox import sandbox_problem
 from support.model_formats import Call
@@ -97,7 +98,7 @@ def test_a_plan_is_saved_and_not_run_and_its_command_runs_it(user, agent):
 @pytest.mark.parametrize("form", ["steps", "process"])
 def test_a_planned_command_stays_in_the_sandbox(user, agent, form):
     agent.add_sandbox()
-    line = f"echo in > inside.txt; echo out > {user.home}/outside.txt; true"
+    line = f"test -f {LIBRARY}/shared/checks.mjs && echo in > inside.txt; echo out > {user.home}/outside.txt; true"
     gate = {"process": "delivery/quality-gate.py", "inputs": {"checks": [line]}}
     agent.says(plan(steps=[check(line)]) if form == "steps" else plan(**gate))
     assert call_process(prompt="run the CI gate checks", non_interactive=True)["outcome"] == "success"
