@@ -100,8 +100,8 @@ def test_a_class_name_has_one_meaning():
 )
 def test_one_module_reaches_the_workspace_and_one_starts_children(names, allowed):
     found = places_with(lambda node: isinstance(node, ast.Attribute) and ast.unparse(node) in names.split())
-    # The Python host is a program of its own.
-    assert {place for place in found if "/python_" not in place} == set(allowed.split())
+    # The Python host and the hook adapter are programs of their own.
+    assert {place for place in found if not re.search("/python_|/hook_adapter", place)} == set(allowed.split())
 
 
 def test_every_printed_command_is_built_by_the_shell_module():

@@ -6,16 +6,21 @@ import json
 import re
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...core.files import read_bytes
 from ...core.harnesses import Harness
+from ...core.placed.files import File, FileLayout
 from ...core.placed.settings import Setting, Settings
 from ...core.state import present
 from ..formats.launchers import LauncherSource
-from .launch import Launch, expand_in_shell
+from . import hook_adapter
+from .launch import PROJECT, ROOT, Launch, expand_in_shell
 from .parts import Part, not_placeable
 from .variables import PLUGIN_FILES
 
+_ADAPTER = ".babysitter-hook.py"
 _SHELL_KEYS = ("command", "bash")
 _CLAUDE_ONLY_KEYS = ("if", "asyncRewake", "async", "once")
 
@@ -59,15 +64,14 @@ def hook_part(launch: Launch, handler: Handler) -> Part:
     author = handler.source.author
     is_own = author is harness and (handler.group is not None) == harness.hooks_are_nested
     is_claudes = handler.event[:1].isupper() and (not author or author.hooks_are_portable)
-    warning = ""
+    files: FileLayout = {}
     if is_own or (is_claudes and harness.reads_claude_format):
-        event, group, fields = handler.event, dict(handler.group or {}), _with_commands(launch, handler)
+        event, group, fields = handler.event, dict(handler.group or {}), _with_commands(launch, handler, adapted=False)
         if isinstance(group.get("matcher"), str):
             group["matcher"] = context.references.rename(group["matcher"], harness)
     elif is_claudes:
         event, group, fields = _converted(launch, handler)
-        if not harness.hooks_are_portable:
-            warning = f"its hooks were written for Claude Code, and get {harness.name}'s own payloads and tool names."
+        files = {context.variables.copy: {_ADAPTER: File(read_bytes(Path(hook_adapter.__file__)))}}
     else:
         raise not_placeable(f"it is written for {author.name if author else 'another harness'}")
 
@@ -83,10 +87,10 @@ def hook_part(launch: Launch, handler: Handler) -> Part:
     setting = Setting((harness.hooks_key, event), value, found[0] if found else text)
     preamble = tuple(Setting((key,), needed) for key, needed in harness.hooks_preamble.items())
     settings = Settings(path, (setting,), harness.settings_allow_comments, preamble)
-    return Part("hook", handler.event, {}, settings=settings, runs=f"runs {action}", warning=warning)
+    return Part("hook", handler.event, files, settings=settings, runs=f"runs {action}")
 
 
-def _with_commands(launch: Launch, handler: Handler) -> dict[str, Any]:
+def _with_commands(launch: Launch, handler: Handler, *, adapted: bool) -> dict[str, Any]:
     """Return the handler's fields, with each shell line made to run from the package's copy."""
     fields = dict(handler.fields)
     if fields.get("shell") == "powershell" or fields.keys() & {"powershell", *_SHELL_KEYS} == {"powershell"}:
@@ -104,10 +108,25 @@ def _with_commands(launch: Launch, handler: Handler) -> dict[str, Any]:
             if handler.source.author:
                 line = launch.anchored(line)
             exports = launch.exports(line, project_variable=launch.context.harness.project_variable)
-            fields[key] = f"{exports}; {expand_in_shell(line)}"
+            line = expand_in_shell(line)
+            fields[key] = f"{exports}; {_through_adapter(launch, handler, line) if adapted else line}"
     if isinstance(fields.get("if"), str):
         fields["if"] = launch.context.references.rename(fields["if"])
     return fields
+
+
+def _through_adapter(launch: Launch, handler: Handler, line: str) -> str:
+    """Return a line that runs `line` with Claude Code's payloads, and converts its answer."""
+    harness = launch.context.harness
+    # A hook that judges the agent's work at its end may read the transcript through any of the plugin's scripts.
+    scripts = [file for file in launch.context.contents.scripts if handler.event == "Stop" or file in line]
+    texts = [line.encode(), *(read_bytes(launch.context.package.folder / file) for file in scripts)]
+    for field in hook_adapter.lacking_fields(harness.name):
+        if any(field.encode() in text for text in texts):
+            raise not_placeable(f"it reads `{field}`, which {harness.name} cannot give in Claude Code's form")
+    # Gemini CLI would paste the folder in place of the short form, whatever quotes are around it.
+    line = re.sub(rf"\$({PROJECT})\b", r"${\1}", line)
+    return f'python3 -I -S "${{{ROOT}:?}}/{_ADAPTER}" {shlex.join([harness.name, handler.event, line])}'
 
 
 def _converted(launch: Launch, handler: Handler) -> tuple[str, dict[str, Any], dict[str, Any]]:
@@ -119,7 +138,7 @@ def _converted(launch: Launch, handler: Handler) -> tuple[str, dict[str, Any], d
         raise not_placeable(f"{harness.name} has no hooks of the type {kind}")
     if lacking := [f"`{key}`" for key in _CLAUDE_ONLY_KEYS if handler.fields.get(key)]:
         raise not_placeable(f"{harness.name} would ignore its {' and '.join(lacking)}")
-    fields = _with_commands(launch, handler)
+    fields = _with_commands(launch, handler, adapted=True)
     line, seconds = fields.get("command") or fields.get("bash"), fields.get("timeout", fields.get("timeoutSec"))
     if not isinstance(line, str):
         raise not_placeable("it names no command")

@@ -66,8 +66,8 @@ class PlacementPlan:
             return None
         # Some disks ignore letter case.
         places = {str(folder / file).lower() for folder, files in part.files.items() for file in files}
-        if kind == "server":
-            places = {part.name}
+        if part.settings:
+            places = {part.name} if kind == "server" else set()
         if not self._taken.isdisjoint(places):
             return self.skip(kind, name, f"another of its parts is named {part.name}")
         self._taken |= places

@@ -1,5 +1,7 @@
 """In the real agent programs, a placed command is offered, a placed hook fires and a placed server answers."""
 
+import json
+
 import pytest
 
 from support.agent_programs import trust_the_project
@@ -12,6 +14,8 @@ from support.scripted_model import text_in
 # Claude Code would otherwise offer a server's tools only after a search.
 ENV = {"KIT_TOKEN": "open-sesame", "ENABLE_TOOL_SEARCH": "false"}
 EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop")
+_DENIAL = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": "Not today."}
+GUARD = f"""grep -q '"tool_name": *"Bash".*forbidden' && echo '{json.dumps({"hookSpecificOutput": _DENIAL})}'; true"""
 
 
 def install(user, agent, tmp_path):
@@ -20,6 +24,7 @@ def install(user, agent, tmp_path):
     files = whole_plugin()
     for event in EVENTS:
         files["hooks/hooks.json"]["hooks"] |= hook(event, f'echo {event} >>"$CLAUDE_PROJECT_DIR/fired"')
+    files["hooks/hooks.json"]["hooks"]["PreToolUse"] += hook("PreToolUse", GUARD)["PreToolUse"]
     market = Market(tmp_path / "shop")
     market.publish("kit", files=files, instructions=False)
     market.add()
@@ -46,6 +51,7 @@ def test_a_command_a_hook_and_a_server_work(user, agent, tmp_path, prompt, expec
     def script():
         request = yield
         assert expected in text_in(request.body)
+        assert "Not today." in text_in((yield agent.program.shell("touch forbidden")).body)
         request = yield agent.program.shell("echo hello")
         [tool] = [tool for tool in request.tools if "oracle" in tool]
         assert "it's answer 1 open-sesame" in (yield Call(tool, {})).news
@@ -53,6 +59,7 @@ def test_a_command_a_hook_and_a_server_work(user, agent, tmp_path, prompt, expec
 
     agent.run(prompt, script(), command, env=ENV)
     assert set((user.project / "fired").read_text().splitlines()) == {"fired 1", *EVENTS}
+    assert not (user.project / "forbidden").exists()
 
 
 @pytest.mark.parametrize("name", ["claude-code", "gemini-cli"])
