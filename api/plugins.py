@@ -129,7 +129,7 @@ def install(
                 message = "--run and --plugin-version take one plugin, not several."
                 raise BabysitterError("usage_error", message, "Choose one with --pick.")
             finishes = one_step.stage_each(
-                state, names, lambda name: stage(state, marketplaces, name, listing.market.name)
+                state, names, lambda name: stage(state, marketplaces, name, listing.market.name), lenient=everything
             )
         return one_step.combined([finish() for finish in finishes])
 

@@ -14,6 +14,7 @@ from ...core.shell import shell_line
 from ...core.text import some_of
 from ..catalogs.fetch import MarketplaceListing
 from ..catalogs.lookup import Marketplaces, unknown_plugin
+from ..instructions.texts import package_texts
 from ..state.records import Change, LockEntry
 from ..state.scope import Scope
 from ..store.paths import package_dir
@@ -58,18 +59,25 @@ def asking_if_several(take: Callable[[Sequence[str]], ChangeResult], picked: Seq
     return take(picked)
 
 
-def stage_each(scope: Scope, names: list[str], stage: Callable[[str], Staged]) -> list[Staged]:
-    """Stage the plugins in turn. If one fails, those before it are kept, as their files are in place already."""
-    staged: list[Staged] = []
+def stage_each(scope: Scope, names: list[str], stage: Callable[[str], Staged], *, lenient: bool) -> list[Staged]:
+    """Stage the plugins in turn. If one fails, those before it are kept, as their files are in place already.
+
+    With `lenient`, one that would place nothing is passed over, as long as another is taken.
+    """
+    staged: dict[str, Staged] = {}
     for name in names:
         try:
-            staged.append(stage(name))
-        except BabysitterError:
+            staged[name] = stage(name)
+        except BabysitterError as error:
+            is_last_chance = name == names[-1] and not staged
+            if lenient and error.code in ("nothing_to_place", "consent_required") and not is_last_chance:
+                report.warn(f"{name} was not installed. {error.message} {error.hint}")
+                continue
             if staged:
                 scope.commit()
-                report.warn(f"It stopped at {name}. These were taken before it: {some_of(names[: len(staged)])}.")
+                report.warn(f"It stopped at {name}. These were taken before it: {some_of(list(staged))}.")
             raise
-    return staged
+    return list(staged.values())
 
 
 def combined(results: list[ChangeResult]) -> ChangeResult:
@@ -110,18 +118,27 @@ def chosen_plugins(listing: MarketplaceListing, picked: Sequence[str], *, everyt
 
 
 def place_by_default(marketplaces: Marketplaces, changes: list[Change], connected: Callable[[], list[str]]) -> None:
-    """Give the `connected` harnesses to each planned plugin that is new here and has something to place."""
+    """Give the `connected` harnesses to each planned plugin that is new here and has something to place.
+
+    With none connected, refuse a plugin that would do nothing. Skills and agents are still found by a search.
+    """
     scope = marketplaces.scope
     for name, pending, _ in changes:
         pin = pending["pin"]
         if not pin or name in scope.installed() or name in scope.pending() or _has_only_instructions(name, pin):
             continue
-        if harnesses := connected():
-            from ..formats.contents import package_contents
+        from ..formats.contents import package_contents
 
-            found = package_contents(restore(marketplaces, name, pin), pin.get("entry", {}))
-            if found.skills or found.agents or found.commands or found.hooks or found.servers:
-                pin["harnesses"] = sorted(harnesses)
+        folder = restore(marketplaces, name, pin)
+        found = package_contents(folder, pin.get("entry", {}))
+        if not (found.skills or found.agents or found.commands or found.hooks or found.servers):
+            continue
+        if harnesses := connected():
+            pin["harnesses"] = sorted(harnesses)
+        elif len(changes) == 1 and not (found.skills or found.agents or any(package_texts(folder, "install"))):
+            message = f"{name} has only parts that a harness runs, and no harness is connected."
+            hint = "Name one with --harness. To only put the plugin in the lock, give --harness none."
+            raise BabysitterError("nothing_to_place", message, hint)
 
 
 def _has_only_instructions(name: str, pin: LockEntry) -> bool:

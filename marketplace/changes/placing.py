@@ -59,12 +59,8 @@ def _warn_of_code(scope: Scope, name: str, placements: list[Placement]) -> None:
     from ...core.harnesses import find_target
 
     waiting = (part for placement in placements for part in placement["skipped"] if part["needsConsent"])
-    if lines := dict.fromkeys(
-        f"{name}: {part['kind']} {part['name']} was not placed, as {part['reason']}" for part in waiting
-    ):
-        for line in lines:
-            report.warn(line)
-        report.warn(f"If you trust {name}, repeat the command with --allow-code.")
+    if lines := dict.fromkeys(f"\n  {part['kind']} {part['name']}: {part['reason']}" for part in waiting):
+        report.warn(f"If you trust {name}, repeat the command with --allow-code to place these too:{''.join(lines)}")
     hooked = [find_target(placement["harness"]) for placement in placements if placement["hooks"]]
     if scope.project and any(harness.reads_claude_format for harness in hooked):
         for harness in (harness for harness in hooked if harness.reads_claude_hooks):

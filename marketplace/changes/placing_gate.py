@@ -25,7 +25,8 @@ def ready_to_place(
 ) -> None:
     """Complete each change's pin with its names, and stage the consent.
 
-    Fail if nothing would reach one of the `named` harnesses, or if an update would leave nothing for want of consent.
+    Fail if an install would place nothing, for any harness or for one that is `named`, or if an update would leave a
+    harness nothing for want of consent.
     """
     placing = {
         name: pending
@@ -42,8 +43,9 @@ def ready_to_place(
         if allow_code:
             give_consent(scope, name, pins[name])
     root, pending, is_done = changes[-1]
-    if root in placing and (named or (pending["fromVersion"] and not is_done)):
-        _require_reach(scope, root, {name: pins[name] for name in reversed(placing)}, named)
+    if root in placing and (named or not is_done):
+        pins = {name: pins[name] for name in reversed(placing)}
+        _require_reach(scope, root, pins, named, is_new=not pending["fromVersion"])
 
 
 def _with_names(marketplaces: Marketplaces, name: str, pin: LockEntry, pins: dict[str, LockEntry]) -> LockEntry:
@@ -83,8 +85,8 @@ def _plain_names(marketplaces: Marketplaces, name: str, pin: LockEntry) -> list[
     return _known_names[subject]
 
 
-def _require_reach(scope: Scope, root: str, pins: dict[str, LockEntry], named: Sequence[str]) -> None:
-    """A plugin also reaches a harness through its instructions, or through what it depends on."""
+def _require_reach(scope: Scope, root: str, pins: dict[str, LockEntry], named: Sequence[str], *, is_new: bool) -> None:
+    """Refuse a change that leaves a harness with nothing. Instructions and the parts of dependencies count too."""
     if any(package_texts(store.package_dir(root, pins[root]["integrity"]), "install")):
         return
     empty: dict[str, list[Placement]] = {
@@ -98,18 +100,27 @@ def _require_reach(scope: Scope, root: str, pins: dict[str, LockEntry], named: S
                 empty.pop(placement["harness"], None)
             elif placement["harness"] in empty:
                 empty[placement["harness"]].append(placement)
-    for harness, placements in empty.items():
+    if is_new and not named:
+        if len(empty) < len(pins[root].get("harnesses", [])):
+            return
+        named = list(empty)
+    # Consent is the likelier way out, so a harness that waits for it is reported first.
+    for harness, placements in sorted(empty.items(), key=lambda item: not _needs_consent(item[1])):
         skipped = [part for placement in placements for part in placement["skipped"]]
         reasons = " ".join(
             f"The {part['kind']} {part['name']} is skipped, as {part['reason']}." for part in skipped[:9]
         )
-        if any(part["needsConsent"] for part in skipped):
+        if _needs_consent(placements):
             message = f"All that {root} can give {harness} needs your consent. {reasons}"
             hint = "If you trust the plugin, add --allow-code."
             raise BabysitterError("consent_required", message, hint, skipped=skipped)
         if harness in named:
             message = f"Nothing of {root} can be placed for {harness}. {reasons or 'It has no parts for a harness.'}"
-            raise BabysitterError("nothing_to_place", message, "Choose another harness.", skipped=skipped)
+            raise BabysitterError("nothing_to_place", message, "Choose another with --harness.", skipped=skipped)
+
+
+def _needs_consent(placements: list[Placement]) -> bool:
+    return any(part["needsConsent"] for placement in placements for part in placement["skipped"])
 
 
 def _has_plain_part(scope: Scope, name: str, pin: LockEntry, harness: str) -> bool:

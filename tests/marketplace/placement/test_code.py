@@ -11,6 +11,7 @@ from babysitter.api import plugin_upkeep, plugins
 from babysitter.core.harnesses import HARNESSES
 from babysitter.marketplace.placement.place import place, unplace
 from support import faults
+from support.marketplaces import versions
 from support.packages import hook, package, whole_plugin
 from support.repos import tree_bytes, write_files
 
@@ -205,6 +206,22 @@ def test_an_install_that_would_place_nothing_fails(user, publish, refused):
     with refused("nothing_to_place") as caught:
         plugins.install(plugin_name="bell", harness=["claude", "opencode"], allow_code=True)
     assert "opencode" in caught.value.message and not harness_files(user.project) and not plugins.list_installed()
+
+
+def test_so_does_one_that_names_no_harness(user, market, publish, refused, caplog):
+    publish(files={"hooks/hooks.json": {"hooks": hook("Stop", "true")}}, name="bell")
+    publish(files={"skills/a/SKILL.md": "Do it."}, name="notes")
+    with refused("nothing_to_place"):
+        plugins.install(plugin_name="bell", allow_code=True)
+    user.json("harness:install-plugin", "opencode", "--project")
+    with refused("nothing_to_place"):
+        plugins.install(plugin_name="bell", allow_code=True)
+    user.json("harness:install-plugin", "claude-code", "--project")
+    with refused("consent_required"):
+        plugins.install(plugin_name="bell")
+    plugins.install(plugin_name=market.url, everything=True)
+    assert "bell was not installed" in caplog.text and "bell" not in versions() and "notes" in versions()
+    assert plugins.install(plugin_name="bell", allow_code=True)["placed"][0]["hooks"] == ["Stop"]
 
 
 @pytest.mark.parametrize("fault", faults.FAULTS if faults.SOAK else ["kill"])
