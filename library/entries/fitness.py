@@ -65,7 +65,7 @@ def _has_default_export(source: str) -> bool:
 
 def _relative_imports(source: str) -> list[tuple[int, str]]:
     matches = list(_RELATIVE_IMPORT.finditer(source))
-    code = javascript.code_only(source) if matches else ""
+    code = javascript.code_only(source[: matches[-1].end()]) if matches else ""
     real = [found for found in matches if code.startswith("from", found.start())]
     return [(source.count("\n", 0, found.start()) + 1, found[1]) for found in real[:100]]
 

@@ -24,6 +24,7 @@ _EXPORT = re.compile(
     re.VERBOSE,
 )
 _EXPORTED_NAME = re.compile(r"(?:\A|,|\bas\b|\basync\b)\s*+process\s*+(?:\Z|[,:(])")
+_EXPORT_CHARACTERS = 100
 
 
 def _spans(source: str) -> Iterator[tuple[int, int, bool]]:
@@ -79,9 +80,14 @@ def without_comments(source: str) -> str:
 
 def process_export(source: str) -> int | None:
     """Find the offset at which the module exports `process`."""
-    if not _find_export(source):
+    first = _find_export(source)
+    if not first:
         return None
-    found = _find_export(code_only(source), exact=True)
+    # Telling code from strings is slow, and the export is usually near the top.
+    top = source[: first.start() + _EXPORT_CHARACTERS]
+    found = _find_export(code_only(top), exact=True)
+    if not found or found.end() == len(top):
+        found = _find_export(code_only(source), exact=True)
     return found.start() if found else None
 
 
