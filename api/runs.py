@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -284,8 +283,6 @@ def _load_discover(plugin_root: StrPath | None) -> Callable[..., Mapping[str, An
     """Import all that a search needs, and return the search."""
     from .skills import discover
 
-    for module in ("..discovery.search", "..discovery.index.segment", "..marketplace.catalogs.for_search"):
-        import_module(module, __package__)
     return partial(discover, plugin_root=plugin_root)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -87,9 +88,15 @@ def _harness_folders(project: Path | None) -> dict[Path, Layout]:
     return folders
 
 
-def _project_folders(project: Path) -> Iterator[SearchSource]:
+@lru_cache(maxsize=16)
+def _folders_in(project: Path) -> dict[Path, Layout]:
+    """List where a project may keep entries. Building the paths takes longer than looking for them."""
     own: dict[Path, Layout] = {project / ".a5c" / layout: layout for layout in ("processes", "skills", "agents")}
-    for folder, layout in (own | _harness_folders(project)).items():
+    return own | _harness_folders(project)
+
+
+def _project_folders(project: Path) -> Iterator[SearchSource]:
+    for folder, layout in _folders_in(project).items():
         if not os.path.isdir(folder):
             continue
         if is_within(os.path.realpath(folder), os.path.realpath(project)):

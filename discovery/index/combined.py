@@ -5,16 +5,14 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ...library.entries.entry import Kind
 from .manifest import count_entries
 from .open import Answer, open_index, rebuilding_if_damaged
 from .records import IndexRecord
+from .segment import Segment
 from .source import Folder, SearchSource
-
-if TYPE_CHECKING:
-    from .segment import Segment
 
 
 class IndexedEntry(NamedTuple):
@@ -38,11 +36,8 @@ class Indexes:
         self.skipped: list[str] = []
         """Why files were left out."""
         self.updated = False
-        # The active library is usually the largest, and the first check overlaps with imports.
-        largest_first = sorted(sources, key=lambda source: bool(source.prefix))
-        opened = {source: open_index(source.content) for source in largest_first}
         for source in sources:
-            index = opened[source]
+            index = open_index(source.content)
             self.segments += [(source, segment) for segment in index.segments]
             self.skipped += sorted(index.manifest.header["skipped"].values())
             self.updated |= index.updated

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from array import array
 from binascii import crc32
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
@@ -16,7 +16,7 @@ from ...core.paths import state_dir
 from ...core.version import VERSION
 from ...library.entries.entry import Kind
 
-FORMAT = 6
+FORMAT = 7
 FILE_NAME = "manifest"
 LETTERS: dict[Kind, str] = {"process": "p", "skill": "s", "agent": "a", "plugin": "g"}
 VOCABULARY = "v"
@@ -64,7 +64,8 @@ def count_entries(segments: list[SegmentInfo], *kinds: Kind) -> int:
 
 
 def numbers_with(segment: SegmentInfo, letter: str) -> list[int]:
-    return [found.start() for found in re.finditer(letter, segment["kinds"])]
+    kinds = segment["kinds"]
+    return list(compress(range(len(kinds)), map(letter.__eq__, kinds))) if letter in kinds else []
 
 
 def empty_manifest(root: Path, fingerprint: str = "") -> IndexManifest:
@@ -105,7 +106,7 @@ def is_sealed(place: Path, header: IndexHeader) -> bool:
 
 def seal_of(folder: Path) -> int:
     """Return a number that changes when one of a segment's files is written to or lost. A copy keeps it."""
-    statuses = [os.stat(folder / name) for name in sorted(os.listdir(folder))]
+    statuses = [os.stat(f"{folder}/{name}") for name in sorted(os.listdir(folder))]
     return hash(tuple((status.st_size, status.st_mtime_ns) for status in statuses))
 
 

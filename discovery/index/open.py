@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict, TypeVar
 
 from ...core import report
 from ...core.files import digest
-from ...core.garbage import Collector
 from ...core.locks import locked
 from ...core.paths import StrPath, absolute
-from .gc import collect_indexes
 from .manifest import (
     FILE_NAME,
     DamagedIndex,
@@ -27,10 +26,10 @@ from .manifest import (
     read_manifest,
 )
 from .scan import TOP, UNKNOWN, changed_paths, differs, stamp_of
+from .segment import Segment
 from .source import EntryList, Folder
 
 if TYPE_CHECKING:
-    from .segment import Segment
     from .watch import Watch
 
 _MAX_OPEN_INDEXES = 64
@@ -58,10 +57,8 @@ class IndexHealth(TypedDict):
 
 class Index:
     def __init__(self, place: Path, manifest: IndexManifest, stamp: int, *, updated: bool) -> None:
-        from .segment import Segment
-
         self.place, self.manifest, self.stamp, self.updated = place, manifest, stamp, updated
-        self.segments: list[Segment] = [Segment(place, info) for info in manifest.header["segments"]]
+        self.segments = [Segment(place, info) for info in manifest.header["segments"]]
         self.watch: Watch | None = None
 
     def close(self) -> None:
@@ -69,6 +66,14 @@ class Index:
             segment.close()
         if self.watch:
             self.watch.close()
+
+
+class _Comparison(NamedTuple):
+    """A saved index, and the paths that have changed since it was written."""
+
+    stamp: int
+    manifest: IndexManifest | None
+    changed: list[str]
 
 
 _open: dict[Path, Index] = {}
@@ -79,16 +84,23 @@ _retired: list[Index] = []
 def open_index(content: Folder | EntryList) -> Index:
     """Open the index of `content`, and bring it up to date. Call it within `rebuilding_if_damaged`."""
     place = _place(content)
-    index = _open.pop(place, None)
-    if not (index and _still_current(index, content)):
-        if index:
-            _retired.append(index)
-        index = _load(place, content)
-        if index.updated and isinstance(content, Folder) and content.immutable:
-            # A new snapshot's index clears away those of the snapshots that are gone, so they never pile up.
-            with suppress(OSError):
-                collect_indexes(Collector())
-    _open[place] = index
+    old = _open.pop(place, None)
+    comparison = _compare_open(old, content) if old and _is_as_saved(old) else _compare_saved(place, content)
+    if old and comparison.manifest is old.manifest and not comparison.changed:
+        old.updated, _open[place] = False, old
+        return old
+    if old:
+        _retired.append(old)
+    index = _open[place] = _load(place, content, comparison)
+    if old:
+        index.watch, old.watch = old.watch, None
+    if index.updated and isinstance(content, Folder) and content.immutable:
+        from ...core.garbage import Collector
+        from .gc import collect_indexes
+
+        # A new snapshot's index clears away those of the snapshots that are gone, so they never pile up.
+        with suppress(OSError):
+            collect_indexes(Collector())
     return index
 
 
@@ -154,26 +166,33 @@ def _counts(manifest: IndexManifest) -> Counts:
     return Counts(processes=count("process"), skills=count("skill"), agents=count("agent"))
 
 
-def _still_current(index: Index, content: Folder | EntryList) -> bool:
-    """Check an index that is already open. As this program searches repeatedly, a large folder gets a watch."""
-    manifest, index.updated = index.manifest, False
-    if index.stamp == UNKNOWN or index.stamp != _manifest_stamp(index.place):
-        return False
-    if not is_sealed(index.place, manifest.header):
-        return False
-    large = manifest.header["plain"] and len(manifest.paths) >= _PATHS_WORTH_A_WATCH
-    if isinstance(content, Folder) and large and not content.immutable:
-        if index.watch and index.watch.quiet:
-            # The watch follows the folder, even if one above it is swapped.
-            return not differs(content.root, TOP, manifest.stamps[manifest.paths.index(TOP)])
-        if not index.watch or index.watch.saw_change:
-            from .watch import Watch
+def _is_as_saved(index: Index) -> bool:
+    same_manifest = index.stamp != UNKNOWN and index.stamp == _manifest_stamp(index.place)
+    return same_manifest and is_sealed(index.place, index.manifest.header)
 
-            if index.watch:
-                index.watch.close()
-            # Watch first and look second, so that no change falls between the two.
-            index.watch = Watch(content.root, manifest.paths)
-    return not changed_paths(content, manifest)
+
+def _compare_saved(place: Path, content: Folder | EntryList) -> _Comparison:
+    stamp, manifest = _manifest_stamp(place), read_manifest(place)
+    return _Comparison(stamp, manifest, changed_paths(content, manifest) if manifest else [TOP])
+
+
+def _compare_open(index: Index, content: Folder | EntryList) -> _Comparison:
+    """Check an index that is already open. As this program searches repeatedly, a large folder gets a watch."""
+    manifest = index.manifest
+    large = manifest.header["plain"] and len(manifest.paths) >= _PATHS_WORTH_A_WATCH
+    if sys.platform == "linux" and large and isinstance(content, Folder) and not content.immutable:
+        from .watch import Watch
+
+        index.watch = index.watch or Watch(content.root)
+        if differs(content.root, TOP, manifest.stamps[manifest.paths.index(TOP)]):
+            # The watch follows the folder, so it misses a swap of one above it.
+            index.watch.close()
+            index.watch = None
+        elif index.watch.is_quiet(manifest):
+            return _Comparison(index.stamp, manifest, [])
+        else:
+            index.watch.restart(manifest)
+    return _Comparison(index.stamp, manifest, changed_paths(content, manifest))
 
 
 def _manifest_stamp(place: Path) -> int:
@@ -183,12 +202,8 @@ def _manifest_stamp(place: Path) -> int:
         return UNKNOWN
 
 
-def _load(place: Path, content: Folder | EntryList) -> Index:
-    def look() -> tuple[int, IndexManifest | None, list[str]]:
-        stamp, manifest = _manifest_stamp(place), read_manifest(place)
-        return stamp, manifest, changed_paths(content, manifest) if manifest else [TOP]
-
-    stamp, manifest, changed = look()
+def _load(place: Path, content: Folder | EntryList, comparison: _Comparison) -> Index:
+    stamp, manifest, changed = comparison
     if manifest and not changed:
         # A writer may have just replaced a segment. Taking its lock waits for it.
         with suppress(OSError):
@@ -196,7 +211,7 @@ def _load(place: Path, content: Folder | EntryList) -> Index:
     try:
         with locked(place):
             if stamp != _manifest_stamp(place) or not changed:
-                stamp, manifest, changed = look()
+                stamp, manifest, changed = _compare_saved(place, content)
             if not manifest or changed:
                 manifest = _update(place, content, manifest, changed)
             return Index(place, manifest, _manifest_stamp(place), updated=bool(changed))

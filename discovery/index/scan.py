@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import os
 import stat
-import sys
 import time
 from array import array
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -31,8 +29,6 @@ Stamps = dict[str, int]
 _CLOCK_TICK_NS = 20_000_000
 _COARSE_TICK_NS = 2_000_000_000
 _PATHS_WORTH_A_CHILD = 4000
-_PATHS_CHECKED_DURING_IMPORT = 8000
-_READER = f"{__package__}.segment"
 _stamped_fields = attrgetter("st_mtime_ns", "st_ctime_ns", "st_size", "st_ino")
 
 
@@ -59,31 +55,26 @@ def changed_paths(source: Folder | EntryList, manifest: IndexManifest) -> list[s
         same = now.stamps == dict(zip(paths, stamps, strict=True)) and UNKNOWN not in stamps
         return [] if same and now.skipped.keys() == header["skipped"].keys() - now.stamps.keys() else [TOP]
     count = parallel.workers() if len(paths) >= _PATHS_WORTH_A_CHILD else 1
-    # This process also imports the index's reader while its children check, so it takes fewer paths than they do.
-    head_start = 0 if _READER in sys.modules else _PATHS_CHECKED_DURING_IMPORT
-    own = max(0, len(paths) - (count - 1) * (len(paths) + head_start) // count)
-    shares = [slice(own + number, None, count - 1) for number in range(count - 1)]
-
-    def check_own() -> list[str]:
-        import_module(_READER)
-        return _with_other_stamps(source.root, paths[:own], stamps[:own])
-
-    jobs = [partial(_with_other_stamps, source.root, paths[share], stamps[share]) for share in shares]
-    return [path for found in parallel.run_all([check_own, *jobs]) for path in found]
+    jobs = [partial(_with_other_stamps, source.root, paths[n::count], stamps[n::count]) for n in range(count)]
+    return [path for found in parallel.run_all(jobs) for path in found]
 
 
 def _with_other_stamps(root: Path, paths: list[str], stamps: array[int]) -> list[str]:
-    # Every search pays for this, so each step of it runs in C, and the system resolves `root` only once.
+    # Every search pays for this, so the loop calls nothing in Python, and the system resolves `root` only once.
     top = os.open(root, os.O_RDONLY) if os.stat in os.supports_dir_fd else None
-    places = paths if top is not None else [f"{root}/{path}" for path in paths]
+    prefix = f"{root}/" if top is None else ""
+    changed = []
     try:
-        with suppress(OSError):
-            if array("q", map(hash, map(_stamped_fields, [os.stat(place, dir_fd=top) for place in places]))) == stamps:
-                return []
+        for path, stamp in zip(paths, stamps, strict=True):
+            try:
+                if hash(_stamped_fields(os.stat(prefix + path, dir_fd=top))) != stamp:
+                    changed.append(path)
+            except OSError:
+                changed.append(path)
     finally:
         if top is not None:
             os.close(top)
-    return [path for path, old in zip(paths, stamps, strict=True) if differs(root, path, old)]
+    return changed
 
 
 def differs(root: Path, path: str, stamp: int) -> bool:

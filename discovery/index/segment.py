@@ -3,72 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from errno import EINVAL
-from functools import cached_property, partial
-from itertools import accumulate
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-from whoosh.fields import STORED, FieldType, Schema
-from whoosh.filedb.filestore import FileStorage, RamStorage
-from whoosh.formats import Existence
-from whoosh.index import TOC
-from whoosh.reading import SegmentReader, TermNotFound
+from typing import Any, NamedTuple
 
 from ...library.entries.entry import Kind
-from .manifest import DELETED, VOCABULARY, DamagedIndex, SegmentInfo, numbers_with
+from .manifest import DELETED, LETTERS, VOCABULARY, DamagedIndex, SegmentInfo, numbers_with
 from .records import IndexRecord, path_key
+from .segment_files import SegmentFiles, TermInfo
 
-INDEX_NAME = "MAIN"
 _MAX_REMEMBERED_TERMS = 5000
-_MAX_BYTES_IN_MEMORY = 256 * 1024
 
 
-class Weighted(FieldType):
-    """A field whose value is already analysed: a weight for each term."""
+class _Reading(NamedTuple):
+    """Raise `DamagedIndex` if the block fails. Whoosh's files have no checksums, so damage can cause any error."""
 
-    def __init__(self) -> None:
-        # Every format stores a posting's weight. Only this one can be merged without a value for each posting.
-        super().__init__(Existence(), None)  # pyright: ignore[reportArgumentType]
+    folder: Path
 
-    def index(self, value: dict[str, int], **kwargs: object) -> list[tuple[bytes, int, float, bytes]]:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return [(_encoded(term), 1, weight, b"") for term, weight in value.items()]
+    def __enter__(self) -> None:
+        pass
 
-
-def schema() -> Schema:
-    return Schema(text=Weighted(), key=Weighted(), stored=STORED())
-
-
-def _encoded(term: str) -> bytes:
-    return term.encode(errors="surrogatepass")
-
-
-@contextmanager
-def reading(folder: Path) -> Iterator[None]:
-    """Raise `DamagedIndex` if Whoosh fails in the block. It keeps no checksums, so damage can cause any error."""
-    try:
-        yield
-    except Exception as error:
-        # A seek to a damaged offset gives EINVAL. The system's other errors, such as a full disk, are not damage.
-        if isinstance(error, OSError) and error.errno not in (None, EINVAL):
-            raise
-        raise DamagedIndex(folder, error) from error
-
-
-def open_reader(folder: Path, deleted: list[int] | None = None) -> SegmentReader:
-    """Open a segment. A small one is read into memory, so that many small sources keep no files open."""
-    files = list(folder.iterdir())
-    if sum(file.stat().st_size for file in files) <= _MAX_BYTES_IN_MEMORY:
-        storage = RamStorage()
-        storage.files = {file.name: file.read_bytes() for file in files}
-    else:
-        storage = FileStorage(str(folder), readonly=True)
-    contents = TOC.read(storage, INDEX_NAME)
-    (segment,) = contents.segments
-    for number in deleted or ():
-        segment.delete_document(number)
-    return SegmentReader(storage, contents.schema, segment)
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        # The system's errors, such as too many open files, are not damage.
+        if isinstance(error, Exception) and not isinstance(error, OSError):
+            raise DamagedIndex(self.folder, error) from error
 
 
 class Segment:
@@ -76,73 +34,74 @@ class Segment:
 
     def __init__(self, place: Path, info: SegmentInfo) -> None:
         self.info = info
-        self._deleted = numbers_with(info, DELETED)
-        self._reading = partial(reading, place / info["name"])
-        with self._reading():
-            self._reader = open_reader(place / info["name"])
-            # Whoosh opens this file on first use. By then another process may have deleted the segment in a merge.
-            self._reader.stored_fields(0)
-        self.has_open_files = isinstance(self._reader.storage(), FileStorage)
+        self._deleted = set(numbers_with(info, DELETED))
+        self._reading = _Reading(place / info["name"])
+        with self._reading:
+            self._files = SegmentFiles(place / info["name"], len(info["kinds"]))
+        self.has_open_files = self._files.are_open
+        self._terms: dict[tuple[str, str], TermInfo | None] = {}
         self._postings: dict[tuple[str, str], dict[int, float]] = {}
+        self._numbers: dict[Kind, list[int]] = {}
         self._records: dict[int, IndexRecord] = {}
 
     def close(self) -> None:
-        self._reader.close()
+        self._files.close()
+        self._postings.clear()
+        self._records.clear()
 
     def postings(self, term: str, field: str = "text") -> dict[int, float]:
         """Return the term's weight in each entry that has it."""
         if (field, term) not in self._postings:
-            if len(self._postings) > _MAX_REMEMBERED_TERMS:
-                self._postings.clear()
-            self._postings[field, term] = self._read_postings(field, term)
+            found = self._term(field, term)
+            self._postings[field, term] = self._read_postings(found) if found else {}
         return self._postings[field, term]
 
-    def _read_postings(self, field: str, term: str) -> dict[int, float]:
-        weights: dict[int, float] = {}
-        with self._reading(), suppress(TermNotFound):
-            matcher: Any = self._reader.postings(field, _encoded(term))
-            while matcher.is_active():
-                # `weight()` loads a block, which has the gaps between the entries' numbers. Reading the block whole,
-                # through private attributes, is several times faster than stepping through it.
-                matcher.weight()
-                weights.update(zip(accumulate(matcher._data[0]), matcher._weights, strict=True))
-                matcher._next_block()
-            if next(reversed(weights), 0) >= len(self.info["kinds"]):
-                raise IndexError("a posting names no entry")
-        for number in weights.keys() & self._deleted:
-            del weights[number]
-        return weights
+    def all_postings(self, field: str, prefix: str = "") -> Iterator[tuple[str, dict[int, float]]]:
+        """Yield each term that begins with `prefix`, in order, with its postings."""
+        with self._reading:
+            terms = list(self._files.terms_from(field, prefix))
+        return ((term, self._read_postings(found)) for term, found in terms)
 
     def frequency(self, term: str) -> int:
         """Count the entries that have the term."""
         if self._deleted:
             return len(self.postings(term))
-        with self._reading():
-            return self._reader.doc_frequency("text", _encoded(term))
+        found = self._term("text", term)
+        return found.entries if found else 0
 
     def terms_from(self, prefix: str, weight: float) -> list[str]:
         """List the terms that begin with `prefix` and have at least that weight in some entry."""
-        with self._reading():
-            found = self._reader.iter_prefix("text", _encoded(prefix))
-            terms = [term.decode(errors="surrogatepass") for term, facts in found if facts.max_weight() >= weight]
-        return [term for term in terms if max(self.postings(term).values(), default=0) >= weight]
+        with self._reading:
+            heavy = {
+                term: found for term, found in self._files.terms_from("text", prefix) if found.max_weight >= weight
+            }
+        self._terms |= {("text", term): found for term, found in heavy.items()}
+        if self._deleted:
+            return [term for term in heavy if max(self.postings(term).values(), default=0) >= weight]
+        return list(heavy)
 
     def with_key(self, key: str) -> dict[int, float]:
         return self.postings(key, "key")
 
+    def numbers_of(self, kind: Kind) -> list[int]:
+        if kind not in self._numbers:
+            self._numbers[kind] = numbers_with(self.info, LETTERS[kind])
+        return self._numbers[kind]
+
     def record(self, number: int) -> IndexRecord:
         if number not in self._records:
-            with self._reading():
-                self._records[number] = IndexRecord(*self._reader.stored_fields(number)["stored"])
+            self._records[number] = IndexRecord._make(self.stored(number))
         return self._records[number]
+
+    def stored(self, number: int) -> Any:
+        """Return a document's stored value: an entry's record as a tuple, or a vocabulary."""
+        with self._reading:
+            return self._files.stored(number)
 
     def by_path(self, kind: Kind) -> Iterator[tuple[str, int]]:
         """Yield each entry's path and number, in order."""
         prefix = path_key(kind, "")
-        with self._reading():
-            for key in self._reader.expand_prefix("key", prefix):
-                text = key.decode(errors="surrogatepass")
-                yield from ((text[len(prefix) :], number) for number in self._read_postings("key", text))
+        return ((key[len(prefix) :], number) for key, found in self.all_postings("key", prefix) for number in found)
 
     def words(self, length: int) -> str:
         """Return the words of this length in the entries' texts, each on its own line."""
@@ -150,5 +109,22 @@ class Segment:
 
     @cached_property
     def _vocabularies(self) -> list[dict[int, str]]:
-        with self._reading():
-            return [self._reader.stored_fields(number)["stored"] for number in numbers_with(self.info, VOCABULARY)]
+        return list(map(self.stored, numbers_with(self.info, VOCABULARY)))
+
+    def _term(self, field: str, term: str) -> TermInfo | None:
+        if len(self._terms) > _MAX_REMEMBERED_TERMS:
+            self._terms.clear()
+            self._postings.clear()
+        if (field, term) not in self._terms:
+            with self._reading:
+                self._terms[field, term] = self._files.term(field, term)
+        return self._terms[field, term]
+
+    def _read_postings(self, term: TermInfo) -> dict[int, float]:
+        with self._reading:
+            weights = self._files.postings(term)
+            if next(reversed(weights)) >= len(self.info["kinds"]):
+                raise IndexError("a posting names no entry")
+        for number in self._deleted and self._deleted.intersection(weights):
+            del weights[number]
+        return weights

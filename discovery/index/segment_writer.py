@@ -3,93 +3,134 @@
 from __future__ import annotations
 
 import os
+import pickle
+import zlib
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from contextlib import closing
 from functools import partial
-from itertools import chain, repeat
+from operator import sub
 from pathlib import Path
-from typing import Any
 
-from whoosh.codec.whoosh3 import W3Codec
-from whoosh.index import create_in
-from whoosh.writing import IndexWriter
+from whoosh.codec.whoosh3 import WHOOSH3_HEADER_MAGIC, W3Codec, W3Segment
+from whoosh.columns import VarBytesColumn
+from whoosh.fields import STORED, FieldType, Schema
+from whoosh.filedb.filestore import FileStorage
+from whoosh.filedb.filetables import OrderedHashWriter
+from whoosh.formats import Existence
+from whoosh.index import TOC
 
 from ...library.entries.entry import Entry
-from ..text.analysis import pieces, vocabulary
-from .manifest import DELETED, LETTERS, VOCABULARY, SegmentInfo, numbers_with, seal_of
+from ..text.analysis import vocabulary
+from .manifest import DELETED, LETTERS, VOCABULARY, SegmentInfo, seal_of
 from .records import keys_of, record_of
-from .segment import INDEX_NAME, open_reader, reading, schema
+from .segment import Segment
+from .segment_files import (
+    BLOCK_START,
+    FIELDS,
+    INDEX_NAME,
+    POSTINGS_FILE,
+    SEGMENT_ID,
+    STORED_FILE,
+    TERM_INFO,
+    TERMS_FILE,
+    term_key,
+)
 from .weights import analyse
-
-_POSTINGS_PER_BLOCK = 4096
-
-
-_Posting = tuple[str, bytes, int, float, bytes]
-
-
-class _Pool:
-    """Whoosh's own pool keeps a tuple for each posting and sorts them on disk, which grows faster than the library."""
-
-    def __init__(self) -> None:
-        self.terms: defaultdict[tuple[str, bytes], array[int]] = defaultdict(partial(array, "I"))
-
-    def add(self, posting: _Posting) -> None:
-        field, term, number, weight, _ = posting
-        self.terms[field, term].extend((number, int(weight)))
-
-    def iter_postings(self) -> Iterator[_Posting]:
-        return chain.from_iterable(
-            zip(repeat(field), repeat(term), pairs[::2], pairs[1::2], repeat(b""))
-            for (field, term), pairs in sorted(self.terms.items())
-        )
-
-    def cleanup(self) -> None:
-        self.terms.clear()
 
 
 def write_segment(place: Path, entries: Iterable[tuple[Entry, int]]) -> SegmentInfo | None:
     """Index entries, each with its file's digest. Return None if there are none."""
-    folder, writer = _new_folder(place), None
-    kinds = ""
+    draft = _Draft()
+    texts, keys = draft.postings["text"], draft.postings["key"]
     seen: set[bytes] = set()
     for entry, digest in entries:
-        writer = writer or _writer(folder)
         record = record_of(entry, digest)
-        keys = dict.fromkeys(keys_of(record), 1)
-        weights, text = analyse(entry)
-        writer.add_document(key=keys, stored=tuple(record), text=weights)
-        kinds += LETTERS[entry.kind]
-        seen.update(pieces(text))
-    if not writer:
+        number = draft.add_document(LETTERS[entry.kind], tuple(record))
+        weights, written = analyse(entry)
+        for term, weight in weights.items():
+            pairs = texts[term]
+            pairs.append(number)
+            pairs.append(weight)
+        for key in keys_of(record):
+            keys[key].extend((number, 1))
+        seen.update(written)
+    if not draft.kinds:
         return None
-    writer.add_document(stored=vocabulary(seen))
-    return _finish(writer, folder, kinds + VOCABULARY)
+    draft.add_document(VOCABULARY, vocabulary(seen))
+    return draft.save(place)
 
 
 def merge_segments(place: Path, segments: list[SegmentInfo]) -> SegmentInfo:
-    folder = _new_folder(place)
-    writer = _writer(folder)
-    for segment in segments:
-        source = place / segment["name"]
-        with reading(source), open_reader(source, numbers_with(segment, DELETED)) as reader:
-            writer.add_reader(reader)
-    return _finish(writer, folder, "".join(segment["kinds"] for segment in segments).replace(DELETED, ""))
+    draft = _Draft()
+    for info in segments:
+        with closing(Segment(place, info)) as segment:
+            kept = [(number, letter) for number, letter in enumerate(info["kinds"]) if letter != DELETED]
+            renumbered = {number: draft.add_document(letter, segment.stored(number)) for number, letter in kept}
+            for field, postings in draft.postings.items():
+                for term, weights in segment.all_postings(field):
+                    for number, weight in weights.items():
+                        postings[term].extend((renumbered[number], int(weight)))
+    return draft.save(place)
 
 
-def _new_folder(place: Path) -> Path:
-    return place / os.urandom(8).hex()
+class _Draft:
+    """A segment in memory. Whoosh's own writer takes one posting at a time, which doubles the time to index."""
+
+    def __init__(self) -> None:
+        self.kinds: list[str] = []
+        self.documents: list[bytes] = []
+        self.postings: dict[str, dict[str, array[int]]] = {field: defaultdict(partial(array, "I")) for field in FIELDS}
+        """By field and term: each document's number, followed by the term's weight there."""
+
+    def add_document(self, letter: str, stored: object) -> int:
+        """Add a document of the kind that `letter` stands for, and return its number."""
+        self.kinds.append(letter)
+        self.documents.append(zlib.compress(pickle.dumps({"stored": stored}), level=1))
+        return len(self.kinds) - 1
+
+    def save(self, place: Path) -> SegmentInfo:
+        folder = place / os.urandom(8).hex()
+        folder.mkdir(parents=True)
+        storage = FileStorage(str(folder))
+        self._save_documents(storage)
+        self._save_postings(storage)
+        # The terms are already analysed, and a posting holds only a weight.
+        schema = Schema(stored=STORED(), **{field: FieldType(Existence(), None) for field in FIELDS})  # pyright: ignore[reportArgumentType]
+        TOC(schema, [W3Segment(W3Codec(), INDEX_NAME, len(self.kinds), SEGMENT_ID)], 1).write(storage, INDEX_NAME)
+        return SegmentInfo(name=folder.name, seal=seal_of(folder), kinds="".join(self.kinds))
+
+    def _save_documents(self, storage: FileStorage) -> None:
+        with storage.create_file(STORED_FILE) as file:
+            column = VarBytesColumn(allow_offsets=False).writer(file)
+            for number, document in enumerate(self.documents):
+                column.add(number, document)
+            column.finish(len(self.documents))
+
+    def _save_postings(self, storage: FileStorage) -> None:
+        by_key = {term_key(field, term): pairs for field in FIELDS for term, pairs in self.postings[field].items()}
+        with (
+            closing(OrderedHashWriter(storage.create_file(TERMS_FILE))) as terms,
+            storage.create_file(POSTINGS_FILE) as postings,
+        ):
+            terms.extras["fieldmap"] = FIELDS
+            offset = 0
+            for key in sorted(by_key):
+                pairs = by_key[key].tolist()
+                block, info = _encode_postings(pairs[::2], bytes(pairs[1::2]), offset)
+                postings.write(block)
+                terms.add(key, info)
+                offset += len(block)
 
 
-def _writer(folder: Path) -> IndexWriter:
-    folder.mkdir(parents=True)
-    # A search reads a term's postings whole, and Whoosh copies a compound file into memory to open it.
-    codec = W3Codec(blocklimit=_POSTINGS_PER_BLOCK, compression=1)
-    writer: Any = create_in(str(folder), schema(), INDEX_NAME).writer(codec=codec, compound=False)
-    writer.pool = _Pool()
-    return writer
-
-
-def _finish(writer: IndexWriter, folder: Path, kinds: str) -> SegmentInfo:
-    writer.commit()
-    return SegmentInfo(name=folder.name, seal=seal_of(folder), kinds=kinds)
+def _encode_postings(numbers: list[int], weights: bytes, offset: int) -> tuple[bytes, bytes]:
+    """Return a term's postings as one uncompressed block, and its `TermInfo` for a block that starts at `offset`."""
+    count, heaviest = len(numbers), max(weights)
+    gaps = list(map(sub, numbers, [0, *numbers]))
+    # The zeros stand for no compression, and for the fields' lengths, which the weights already account for.
+    content = pickle.dumps((count, numbers[-1], heaviest, 0, 0, 0)) + pickle.dumps((gaps, weights, None))
+    block = BLOCK_START.pack(WHOOSH3_HEADER_MAGIC, -len(content)) + content
+    return block, TERM_INFO.pack(
+        False, sum(weights), count, 0, 0, heaviest, numbers[0], numbers[-1], offset, len(block)
+    )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ...library.entries.entry import Entry
 from ...library.entries.paths import area_of, default_name
-from ..text.analysis import count_terms, words
+from ..text.analysis import count_terms, pieces, words
 
 FULL_WEIGHT = 250
 MAX_INDEXED_CHARACTERS = 200_000
@@ -43,8 +43,8 @@ _PROSE_IN_CODE = _Field(0.4, 800, 0.85)
 class Analysed(NamedTuple):
     weights: dict[str, int]
     """By term, from 1 to `FULL_WEIGHT`."""
-    text: str
-    """The prose, from which the spelling corrector takes its words."""
+    written: list[bytes]
+    """The `pieces` of the prose, from which the spelling corrector takes its words."""
 
 
 def analyse(entry: Entry) -> Analysed:
@@ -55,24 +55,31 @@ def analyse(entry: Entry) -> Analysed:
     else:
         blocks = body.split("```")
         prose, examples = " ".join(blocks[::2]), " ".join(blocks[1::2])
-    written = (
+    texts = (
         (_PROSE_IN_CODE if entry.kind == "process" else _PROSE, prose),
         (_NAME, _once_each(f"{entry.name} {default_name(entry.path)}")),
         (_DESCRIPTION, entry.description),
         (_AREA, _once_each(f"{entry.category} {area}")),
         (_TAGS, " ".join([*entry.tags, entry.details.get("role", "")])),
         (_HEADINGS, " ".join(entry.headings)),
+        (_OPENING, body[:_OPENING_CHARACTERS]),
+        (_EXAMPLES, examples),
     )
     totals: dict[str, float] = {}
     so_far = totals.get
-    for field, text in (*written, (_OPENING, body[:_OPENING_CHARACTERS]), (_EXAMPLES, examples)):
-        counts = count_terms(text[:MAX_INDEXED_CHARACTERS])
+    written: list[bytes] = []
+    for field, text in texts:
+        found = pieces(text[:MAX_INDEXED_CHARACTERS])
+        if field not in (_OPENING, _EXAMPLES):
+            written += found
+        counts = count_terms(found)
         # Without a floor, a mention in a one-line text would weigh as much as a name.
         length = max(counts.total() / field.usual_length, _SHORTEST_LENGTH)
         scale = field.boost / (1 + field.length_matters * (length - 1))
-        totals |= {term: so_far(term, 0) + count**_REPEATS * scale for term, count in counts.items()}
+        for term, count in counts.items():
+            totals[term] = so_far(term, 0) + count**_REPEATS * scale
     weights = {term: int(FULL_WEIGHT * total / (total + _SATURATION)) + 1 for term, total in totals.items()}
-    return Analysed(weights, " ".join(text[:MAX_INDEXED_CHARACTERS] for _, text in written))
+    return Analysed(weights, written)
 
 
 def _once_each(text: str) -> str:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
 from ...library.entries.entry import missing_imports
 from ..index.combined import IndexedEntry
 from ..index.records import GENERAL_KEY
+from ..index.segment import Segment
 from ..index.weights import FULL_WEIGHT
 from ..text.analysis import terms
 from .activities import ACTIVITIES
-
-if TYPE_CHECKING:
-    from ..index.segment import Segment
 
 _ACTIVITY_WORTH = 1.05
 _GENERAL_WORTH = 1.3
@@ -26,7 +24,7 @@ _EMPTY_SHARE = 0.9
 
 
 def activity_scores(segment: Segment, activities: dict[str, float]) -> dict[int, float]:
-    """Score a segment's entries by how much they are about one of the activities, which come with a confidence."""
+    """Score a segment's processes by how much they are about one of the activities, which come with a confidence."""
     scores: dict[int, float] = {}
     for name, confidence in activities.items():
         activity = ACTIVITIES[name]
@@ -40,6 +38,7 @@ def activity_scores(segment: Segment, activities: dict[str, float]) -> dict[int,
     return scores
 
 
+@lru_cache(maxsize=64)
 def _topic_scores(segment: Segment, topic: str) -> dict[int, float]:
     # A topic's first words say the most. Squaring a weight favours a name over a mention.
     shares = {term: 1 / place for place, term in enumerate(terms(topic), 2)}
@@ -48,13 +47,13 @@ def _topic_scores(segment: Segment, topic: str) -> dict[int, float]:
         factor = share / sum(shares.values()) / FULL_WEIGHT**2
         for number, weight in segment.postings(term).items():
             sums[number] = sums.get(number, 0) + weight**2 * factor
-    return sums
+    return {number: sums[number] for number in segment.numbers_of("process") if number in sums}
 
 
 def serving_share(found: IndexedEntry) -> float:
     """Return the share of its score that an entry keeps. A process that cannot serve this project keeps less."""
     details = found.record.details
-    if details.get("noProcess") or (found.file and missing_imports(found.file, details)):
+    if details.get("noProcess") or ("imports" in details and found.file and missing_imports(found.file, details)):
         return _UNFIT_SHARE
     # The user's own process may well be tied to their own repository.
     if details.get("tiedTo") and found.source.origin not in ("project", "user"):

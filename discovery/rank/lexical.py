@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from ..index.records import IndexRecord
 from ..index.weights import FULL_WEIGHT
-from ..text.phrases import pair_code, pairs_in
+from ..text.phrases import has_pair, pair_code
 from .query import Query
 from .term_scores import TermScores
 
@@ -27,27 +27,33 @@ class Phrasing:
         worth = {term: query.weights[term] * scored.worth for term, scored in self.term_scores.items()}
         total = sum(worth.values())
         self.shares = {term: value / total for term, value in worth.items()}
-        self.phrases = {pair_code(a, b): (self.shares[a] * self.shares[b]) ** 0.5 for a, b in query.pairs if a != b}
+        self.phrases = {
+            pair_code(a, b): (self.shares[a] * self.shares[b]) ** 0.5 for a, b in sorted(query.pairs) if a != b
+        }
 
-    def add_scores(self, sums: dict[int, float], position: int, weight: float) -> None:
+    def add_scores(self, sums: list[float], position: int, weight: float) -> None:
         """Add each entry's score without bonuses to `sums`."""
-        so_far = sums.get
         for term, scored in self.term_scores.items():
             factor = weight * self.shares[term] / FULL_WEIGHT
             for number, strength in scored.weights[position].items():
-                sums[number] = so_far(number, 0.0) + strength * factor
+                sums[number] += strength * factor
 
     def full_score(self, position: int, number: int, record: IndexRecord) -> float:
         """Return one entry's score with its bonuses, which is never below the score without them."""
-        shares, name, description = self.shares, record.name_terms, record.description_terms
-        strengths = {term: scored.weights[position].get(number, 0) for term, scored in self.term_scores.items()}
-        score = sum(shares[term] * strength for term, strength in strengths.items()) / FULL_WEIGHT
-        phrases = sorted(self.query.pairs.intersection([*pairwise(name), *pairwise(description)]))
-        score += _PHRASE_BONUS * sum(min(shares[first], shares[second]) for first, second in phrases)
-        score += _TEXT_PHRASE_BONUS * sum(
-            self.phrases[pair] for pair in sorted(pairs_in(record.sequence, self.phrases))
-        )
-        score *= 1 + _NAME_BONUS * (sum(term in shares for term in name) / max(len(name), 1)) ** 2
+        shares, name = self.shares, record.name_terms
+        score = covered = 0.0
+        for term, scored in self.term_scores.items():
+            if strength := scored.weights[position].get(number):
+                score += shares[term] * strength
+                covered += shares[term]
+        score /= FULL_WEIGHT
+        if phrases := self.query.pairs.intersection(chain(pairwise(name), pairwise(record.description_terms))):
+            score += _PHRASE_BONUS * sum(min(shares[first], shares[second]) for first, second in sorted(phrases))
+        if sequence := record.sequence:
+            score += _TEXT_PHRASE_BONUS * sum(
+                [worth for pair, worth in self.phrases.items() if has_pair(sequence, pair)]
+            )
+        score *= 1 + _NAME_BONUS * (sum(map(shares.__contains__, name)) / max(len(name), 1)) ** 2
         # Only a long entry has most words of a long query, however little it fits.
         brevity = _SHORT_QUERY_TERMS / max(len(shares), _SHORT_QUERY_TERMS)
-        return score * (1 + _COVERAGE_BONUS * brevity**2 * sum(shares[term] for term in shares if strengths[term]))
+        return score * (1 + _COVERAGE_BONUS * brevity**2 * covered)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import heapq
+from itertools import chain
 from typing import NamedTuple
 
 from ...library.entries.entry import Kind
 from ..index.combined import IndexedEntry, Indexes
-from ..index.manifest import LETTERS
 from ..index.records import IndexRecord, keys_of, name_key
 from ..index.relations import successor_of
 from .activities import cue_share
@@ -44,17 +44,17 @@ class Ranking:
         # Each phrasing is scored apart, so that a long one does not drown a short one.
         self.phrasings = [Phrasing(query, self.term_scores) for query in queries if query.weights]
         self.names = [query.text for query in queries]
-        self.sums: list[dict[int, float]] = [{} for _ in indexes.segments]
+        self.sums = [[0.0] * len(segment.info["kinds"]) for _, segment in indexes.segments]
         for position, sums in enumerate(self.sums):
             for phrasing in self.phrasings:
                 phrasing.add_scores(sums, position, 1 / len(self.phrasings))
 
     def best(self, kind: Kind, key: str | None, limit: int | None) -> list[Hit]:
         """Return the best `limit` entries and their ties, best first. With `key`, only entries that have it count."""
-        by_words = [self._of_kind(sums, position, kind, key) for position, sums in enumerate(self.sums)]
-        by_job = self._job_scores(by_words, key) if kind == "process" else [{} for _ in by_words]
-        by_name = [self._name_scores(position, kind, key) for position in range(len(by_words))]
-        scores = list(map(_added, by_words, by_job, by_name))
+        eligible = [self._eligible(position, kind, key) for position in range(len(self.sums))]
+        by_job = self._job_scores(eligible) if kind == "process" else [{} for _ in eligible]
+        by_name = [self._name_scores(position, kind) if numbers else {} for position, numbers in enumerate(eligible)]
+        scores = list(map(_added, eligible, self.sums, by_job, by_name))
 
         # Cutting at a score rather than a count keeps ties together, whatever order the index holds them in.
         leading = _nth_best(scores, _RESCORED)
@@ -63,7 +63,7 @@ class Ranking:
             floor = _nth_best(scores, limit)
         hits: dict[str, Hit] = {}
         for position, (source, segment) in enumerate(self.indexes.segments):
-            for number, score in [pair for pair in scores[position].items() if pair[1] >= floor]:
+            for number, score in _at_least(floor, eligible[position], scores[position]):
                 found = IndexedEntry(source, segment.record(number))
                 for_job = by_job[position].get(number, 0)
                 if score >= leading:
@@ -83,64 +83,74 @@ class Ranking:
         """Weigh a score, which is a share of the query. The same share of more words is less likely to be chance."""
         return score * len(self.term_scores) ** 0.5
 
-    def _of_kind(self, scores: dict[int, float], position: int, kind: Kind, key: str | None) -> dict[int, float]:
+    def _eligible(self, position: int, kind: Kind, key: str | None) -> list[int]:
+        """List the entries of a segment that may be results."""
         source, segment = self.indexes.segments[position]
-        kinds, letter = segment.info["kinds"], LETTERS[kind]
-        if letter not in kinds or (source.is_fallback and kind != "process"):
-            return {}
-        own = {number: score for number, score in scores.items() if kinds[number] == letter}
-        return {number: own[number] for number in own.keys() & segment.with_key(key)} if key else own
+        if source.is_fallback and kind != "process":
+            return []
+        numbers = segment.numbers_of(kind)
+        return list(filter(segment.with_key(key).__contains__, numbers)) if key else numbers
 
-    def _name_scores(self, position: int, kind: Kind, key: str | None) -> dict[int, float]:
+    def _name_scores(self, position: int, kind: Kind) -> dict[int, float]:
         segment = self.indexes.segments[position][1]
         named = [number for name in self.names for number in segment.with_key(name_key(kind, name))]
-        return self._of_kind(dict.fromkeys(named, _EXACT_NAME_BONUS / len(self.names)), position, kind, key)
+        return dict.fromkeys(named, _EXACT_NAME_BONUS / len(self.names))
 
-    def _job_scores(self, by_words: list[dict[int, float]], key: str | None) -> list[dict[int, float]]:
+    def _job_scores(self, eligible: list[list[int]]) -> list[dict[int, float]]:
         """Score processes for the activity. The better some process matches the words, the less this counts."""
         if not self.activities:
-            return [{} for _ in by_words]
+            return [{} for _ in eligible]
         weight = 1
         if len(self.names) == 1:
             # The words of "production is down" say nothing beyond the activity.
             only_cues = cue_share(self.names[0], next(iter(self.activities))) ** 3
-            weight = max(self._doubt(by_words), _ONLY_CUES_WEIGHT * only_cues)
+            weight = max(self._doubt(eligible), _ONLY_CUES_WEIGHT * only_cues)
         activities = {name: confidence * weight for name, confidence in self.activities.items() if weight}
-        scores = [activity_scores(segment, activities) for _, segment in self.indexes.segments]
-        return [self._of_kind(own, position, "process", key) for position, own in enumerate(scores)]
+        return [activity_scores(segment, activities) for _, segment in self.indexes.segments]
 
-    def _doubt(self, by_words: list[dict[int, float]]) -> float:
+    def _doubt(self, eligible: list[list[int]]) -> float:
         """Tell how likely it is, from 0 to 1, that the best match of a bare request's words is a coincidence."""
         segments = self.indexes.segments
         # The bundled processes must not change the order of another library's.
-        own = [{} if source.is_fallback else sums for (source, _), sums in zip(segments, by_words, strict=True)]
-        best = _nth_best(own, 1)
+        own = [[] if source.is_fallback else numbers for (source, _), numbers in zip(segments, eligible, strict=True)]
+        by_words = list(map(_added, own, self.sums))
+        best = _nth_best(by_words, 1)
         scores = [
             self._full_score(position, number, segment.record(number))
             for position, (_, segment) in enumerate(segments)
-            for number, score in own[position].items()
-            if score == best
+            for number, _ in _at_least(best, own[position], by_words[position])
         ]
         doubt = (_SURE_EVIDENCE - self.evidence(max(scores, default=0))) / (_SURE_EVIDENCE - CHANCE_EVIDENCE)
         return min(1, max(doubt, 0))
 
     def _full_score(self, position: int, number: int, record: IndexRecord) -> float:
-        score = sum(phrasing.full_score(position, number, record) / len(self.phrasings) for phrasing in self.phrasings)
+        score = 0.0
+        for phrasing in self.phrasings:
+            score += phrasing.full_score(position, number, record) / len(self.phrasings)
+        if not self.profile:
+            return score
         liked = len(self.profile.intersection(record.name_terms)) * 2
         liked += len(self.profile.intersection(record.description_terms))
         return score * (1 + _PROFILE_BONUS * liked / (liked + 1))
 
 
-def _added(scores: dict[int, float], *others: dict[int, float]) -> dict[int, float]:
-    total = scores.copy()
-    for other in others:
-        total |= {number: total.get(number, 0) + score for number, score in other.items()}
-    return total
+def _added(numbers: list[int], sums: list[float], *bonuses: dict[int, float]) -> list[float]:
+    """List the scores of some of a segment's entries, with their bonuses."""
+    if any(bonuses):
+        sums = sums.copy()
+    for bonus in bonuses:
+        for number, score in bonus.items():
+            sums[number] += score
+    return list(map(sums.__getitem__, numbers))
 
 
-def _nth_best(scores: list[dict[int, float]], count: int) -> float:
-    best = heapq.nlargest(count, [score for sums in scores for score in heapq.nlargest(count, sums.values())])
-    return best[-1] if best else 0
+def _nth_best(scores: list[list[float]], count: int) -> float:
+    """Return the score at that rank, or the lowest if fewer entries match."""
+    return min(heapq.nlargest(count, filter(None, chain.from_iterable(scores))), default=0)
+
+
+def _at_least(floor: float, numbers: list[int], scores: list[float]) -> list[tuple[int, float]]:
+    return [(number, score) for number, score in zip(numbers, scores, strict=True) if score >= floor and score]
 
 
 def _put_successors_first(indexes: Indexes, hits: dict[str, Hit], key: str | None) -> None:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from functools import lru_cache
+from collections.abc import Callable
 from itertools import chain, groupby, pairwise
+from typing import Any, TypeVar, cast
 
 import snowballstemmer
 
 MAX_WORD_LENGTH = 40
+_MAX_REMEMBERED = 2**18
+
+_Function = TypeVar("_Function", bound=Callable[[Any], Any])
 
 _ENGLISH = """a about above after again against all also am an and any anyone are as at be because been before being
 below between both but by can cannot could did do does doing don done down during each else etc few for from further get
@@ -30,6 +34,24 @@ _BRITISH = (
 )
 _AMERICAN = {"is": "iz", "ys": "yz", "our": "or"}
 _stemmer = snowballstemmer.stemmer("english")
+# `stem` remembers its results, and PyStemmer's own cache costs more than stemming.
+_stemmer.maxCacheSize = 0  # pyright: ignore[reportAttributeAccessIssue]
+
+
+class _Memo(dict[Any, Any]):
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function = function
+
+    def __missing__(self, argument: Any) -> Any:
+        if len(self) > _MAX_REMEMBERED:
+            self.clear()
+        result = self[argument] = self.function(argument)
+        return result
+
+
+def remembered(function: _Function) -> _Function:
+    """Cache a function of one argument. It runs for every word of a library, where `lru_cache` is twice as slow."""
+    return cast(_Function, _Memo(function).__getitem__)
 
 
 def pieces(text: str) -> list[bytes]:
@@ -56,11 +78,12 @@ def terms(text: str) -> list[str]:
     return list(chain.from_iterable(map(_terms, pieces(text))))
 
 
-def count_terms(text: str) -> Counter[str]:
-    return Counter(chain.from_iterable(map(_terms, pieces(text))))
+def count_terms(found: list[bytes]) -> Counter[str]:
+    """Count the terms in some `pieces`."""
+    return Counter(chain.from_iterable(map(_terms, found)))
 
 
-@lru_cache(maxsize=2**17)
+@remembered
 def stem(word: str) -> str:
     if "is" in word or "ys" in word or "our" in word:
         word = re.sub(_BRITISH, lambda found: _AMERICAN[found[0]], word)
@@ -71,7 +94,7 @@ def is_meaningful(word: str) -> bool:
     return word not in STOP_WORDS and (len(word) > 1 or not word.isascii() or word in "cr")
 
 
-@lru_cache(maxsize=2**17)
+@remembered
 def _terms(piece: bytes) -> tuple[str, ...]:
     return tuple([stem(word) for word in _words(piece) if is_meaningful(word)])
 

@@ -151,6 +151,17 @@ def test_a_long_lived_process_sees_each_change_at_once(user):
         assert [len(ids("tides")) for _ in range(3)] == [count] * 3
         change()
     assert len(ids("tides")) == len(ids("tides")) == 4
+    # The watch lasts, so it must move on to each file that takes another's place.
+    write_files(user.home, {"file": skill("s3", "bread"), "folder/SKILL.md": skill("s4", "bread")})
+    (library / "skills/s4").rename(user.home / "s4")
+    for new, name in (("file", "s3/SKILL.md"), ("folder", "s4")):
+        (user.home / new).replace(library / "skills" / name)
+        assert len(ids("tides")) == len(ids("tides")) == len(ids("tides"))
+    for count, name in enumerate(("s3", "s4"), 5):
+        (elsewhere := user.home / f"link-{name}").hardlink_to(library / "skills" / name / "SKILL.md")
+        assert [len(ids("tides")) for _ in range(3)] == [count - 1] * 3
+        elsewhere.write_text(TIDES)
+        assert len(ids("tides")) == count
     library.rename(user.home / "old")
     write_files(library, {"only/SKILL.md": TIDES})
     assert ids("tides") == ["only/SKILL.md"]

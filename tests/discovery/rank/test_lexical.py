@@ -195,8 +195,8 @@ def test_a_search_imports_nothing_heavy(user):
     bind(user)
     skills.discover("deploy")
     modules = traced(user, "skill:discover", "deploy", "--json")["modules"]
-    assert "whoosh.reading" in modules
-    assert not {"yaml", "pydantic", "git", "rich", "httpx", "whoosh.writing"}.intersection(modules)
+    assert "babysitter.discovery.index.segment" in modules
+    assert not {"yaml", "pydantic", "git", "rich", "httpx", "whoosh"}.intersection(modules)
 
 
 def test_the_real_library_is_reached_whole_and_ranked(user, real_clone):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from babysitter.api import skills
 from babysitter.discovery.text import thesaurus
 from babysitter.discovery.text.analysis import is_meaningful, stem
-from babysitter.discovery.text.phrases import pair_code, pairs_in, sequence_of
+from babysitter.discovery.text.phrases import has_pair, pair_code, sequence_of
 from support.discovery import bind, ids
 from support.repos import skill
 
@@ -61,7 +61,8 @@ def test_neighbours_in_the_text_beat_the_same_words_apart(user):
 @given(st.lists(st.sampled_from(["red", "green", "blue"]), max_size=9))
 def test_a_pair_is_found_wherever_it_stands(words):
     text, pair = " ".join(words), pair_code("red", "blue")
-    assert pairs_in(sequence_of(text), {pair: 1.0}) == ({pair} if "red blue" in text else set())
+    assert has_pair(sequence_of(text), pair) == ("red blue" in text)
+    assert not has_pair(b"\0" + pair + b"\0", pair)
 
 
 def test_the_parts_of_a_known_word_count_for_little(user):
