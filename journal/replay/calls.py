@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -66,12 +67,19 @@ def parse_call(message: dict[str, Any], scope: str, folders: Mapping[str, str]) 
     said = [args, options if type == "breakpoint" else call.label, message.get("inline")]
     content = digest([scope, task_id, *said], folders)
     known_by = digest([scope, task_id, call.key], folders) if call.key else content
-    name = re.sub(r"[^A-Za-z0-9_-]+", "-", task_id)[:80]
-    return Call(type, task_id, args, options, f"{name}.{known_by}", content)
+    return Call(type, task_id, args, options, f"{_plain_name(task_id)}.{known_by}", content)
+
+
+@lru_cache
+def _plain_name(task_id: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", task_id)[:80]
 
 
 def movable_folders(run: Run, cwd: Path) -> dict[str, str]:
-    """Return each place that the run, its working folder and its project have had, with a stand-in. Longest first."""
+    """Map each place that the run, its working folder and its project have had, as JSON spells it, to a stand-in.
+
+    The longest comes first.
+    """
     created = run.events[0].data
     moves = [event.data for event in run.events if event.type == "RUN_RELOCATED"]
     working = [cwd, created.get("cwd"), *(move.get(name) for move in moves for name in ("cwd", "previousCwd"))]
@@ -81,14 +89,14 @@ def movable_folders(run: Run, cwd: Path) -> dict[str, str]:
         projects = [created["project"], *(move.get(name) for move in moves for name in ("project", "previousProject"))]
     folders: dict[str, str] = {}
     for places, stand_in in ((projects, "\2"), (working, "\1"), ([run.dir, created.get("runDir")], "\0")):
-        folders |= {str(folder): stand_in for folder in places if folder and Path(str(folder)).name}
+        folders |= {_canonical(str(folder))[1:-1]: stand_in for folder in places if folder and Path(str(folder)).name}
     return dict(sorted(folders.items(), key=lambda item: -len(item[0])))
 
 
 def digest(value: Any, stand_ins: Mapping[str, str] | None = None) -> str:
     text = _canonical(value)
     for part, stand_in in (stand_ins or {}).items():
-        text = text.replace(_canonical(part)[1:-1], stand_in)
+        text = text.replace(part, stand_in)
     return sha256(text.encode()).hexdigest()[:16]
 
 

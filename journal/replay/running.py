@@ -102,7 +102,8 @@ class RunningProcesses:
     def _listen(self, frame: Frame, until: str = "idle") -> None:
         while True:
             message = frame.host.receive()
-            self._baseline.load(message.get("files", ()))
+            if files := message.get("files"):
+                self._baseline.load(files)
             if message["op"] == until:
                 break
             if message["op"] == "log":

@@ -42,9 +42,10 @@ class Schedule:
         """Return the next step to answer and its answer, or None if that step no longer waits."""
         *_, step, answer = self._ready[0]
         if step.is_waiting and isinstance(answer, Event) and step.effect:
-            self.now = max(self.now, recorded_ms(answer))
+            answered_at = recorded_ms(answer)
+            self.now = max(self.now, answered_at)
             if step.call.type != "sleep":
-                if sleep := self._sleep_due_by(recorded_ms(answer) - 1):
+                if sleep := self._sleep_due_by(answered_at - 1):
                     self._wake(sleep)
                     return sleep, self._posted_answer(sleep)
                 self.position = max(self.position, answer.seq)
@@ -66,6 +67,8 @@ class Schedule:
         return bool(step)
 
     def _sleep_due_by(self, moment: float) -> Step | None:
+        if not self.sleeps:
+            return None
         self.sleeps = [step for step in self.sleeps if step.is_waiting and not self._woke_by_older_rules(step)]
         due = [step for step in self.sleeps if step.call.args <= moment]
         return min(due, key=lambda step: step.call.args, default=None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from contextlib import suppress
@@ -42,8 +43,9 @@ def load(run: Run, ref: object, expected: str | None) -> Any:
     """Read a JSON file of the run, and verify it against the checksum `expected` if there is one."""
     path, content = _read_verified(run, str(ref), expected)
     try:
-        return parse_json(content, path)
-    except BabysitterError:
+        # A file with a checksum is as it was written, so the slow checks for a person's mistakes have nothing to find.
+        return json.loads(content) if expected else parse_json(content, path)
+    except (BabysitterError, ValueError, RecursionError):
         raise damaged_run(run.dir, path, "is not valid JSON") from None
 
 
