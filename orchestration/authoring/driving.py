@@ -54,7 +54,8 @@ def play_with_answers(
 
     The pass stops at a rejection that is not read at once, since only a whole iteration can judge that.
     """
-    replay, gate = Replay(run, hosts, services(run, Scripts(run.dir, run.metadata), None), source, inputs), None
+    given = services(run, Scripts(run.dir, run.metadata), None)
+    replay, gate = Replay(run, hosts, given, source, inputs), None
     replay.play()
     while not replay.outcome:
         if hold_first_breakpoint and not gate:
@@ -67,7 +68,7 @@ def play_with_answers(
             status, value = answer(step, _task_of(run, step))
             error = {"error": value} if status == "error" else {}
             replay.schedule.add(step, resolve(run, effect, status, value, **error))
-        replay.resume()
+        replay.resume(given)
         if replay.gates.unread:
             break
     return replay, gate
