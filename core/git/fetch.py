@@ -65,9 +65,7 @@ def every_branch_and_tag(folder: str) -> list[str]:
 
 
 def fetch_commit(git: Git, target: RemoteRef, *, shallow: bool, with_files: bool | None = None) -> str:
-    """Fetch the commit and its trees, and return its full id. A commit that is already here needs no network."""
-    if stored := _whole_commit(git, target.commit):
-        return stored
+    """Fetch the commit and its trees, and return its full id."""
     remote = git.remote_name()
     if target.name or len(target.commit) == target.id_length:
         try:
@@ -81,7 +79,7 @@ def fetch_commit(git: Git, target: RemoteRef, *, shallow: bool, with_files: bool
     depth = ["--unshallow"] if git.text("rev-parse", "--is-shallow-repository") == "true" else []
     fetch(git, every_branch_and_tag(_HISTORY), *depth, remote=remote, with_files=with_files)
     git.run("update-ref", "--stdin", stdin=git.run("for-each-ref", "--format=delete %(refname)", _HISTORY))
-    if stored := _whole_commit(git, target.commit):
+    if stored := stored_commit(git, target.commit):
         return stored
     raise no_such_ref(git, f"branch, tag or commit {target.commit!r}")
 
@@ -93,8 +91,9 @@ def fetch_files(git: Git, blobs: Iterable[str]) -> None:
         fetch(git, wanted, remote=remote, negotiate=False)
 
 
-def _whole_commit(git: Git, commit: str) -> str | None:
+def stored_commit(git: Git, commit: str) -> str | None:
     """Return the full id if the commit and its history are here. A killed fetch can leave one without the other."""
     offline = git.changed(remote=None)
-    full = offline.attempt("rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}")
+    # Without `--missing`, a partial clone tries to fetch the commit, and then reads all of its objects.
+    full = offline.attempt("rev-list", "--no-walk", "--missing=allow-any", f"{commit}^{{commit}}", "--")
     return full if full and offline.attempt("rev-list", "--count", full, "--not", "--all", "--") else None

@@ -12,11 +12,12 @@ from typing import NamedTuple, cast
 from ...core import report
 from ...core.errors import BabysitterError
 from ...core.git.errors import GitError
-from ...core.git.fetch import append_settings, create_repository, fetch_commit, fetch_files
+from ...core.git.fetch import append_settings, create_repository, fetch_commit, fetch_files, stored_commit
 from ...core.git.objects import ChangedPath, checked_out, differences, sides
 from ...core.git.refs import RemoteRef, find_target
 from ...core.git.remote_url import GitUrl, check_ref
 from ...core.git.run import Git
+from ...core.meanwhile import needing_next
 from ...core.paths import StrPath
 from ...core.shell import command, shell_line
 from ..bindings import labelled, lies_in, read_bindings, record_move, state_root
@@ -28,6 +29,8 @@ from .clone import library_subpath, origin_of, warn_of_lfs_pointers
 from .keep_commits import find_base, rebase_aside, tracked_branch
 from .keep_edits import stage_files
 
+_INDEXER = "discovery.index.update"
+"""What the caller imports once the library has new files."""
 _UNFINISHED_GIT = ("index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -54,7 +57,10 @@ def update_clone(tree: Worktree, ref: str | None, state_dir: StrPath | None, *, 
             commit, changes = clone.base, ChangedEntries(added=[], changed=[], removed=[])
         else:
             with _repository_for_fetch(tree, git, target, check=check) as fetching:
-                commit = fetch_commit(fetching, target, shallow=(tree.shared_dir / "shallow").exists())
+                commit = stored_commit(fetching, target.commit)
+                if not commit:
+                    with needing_next("library.entries.documents"):
+                        commit = fetch_commit(fetching, target, shallow=(tree.shared_dir / "shallow").exists())
                 changes = clone.changes(fetching, commit)
         if commit != clone.base and ref == clone.position["ref"] and (target.name or "").startswith("refs/tags/"):
             report.warn(f"The tag {ref} has moved from {clone.base[:12]} to {commit[:12]}.")
@@ -132,7 +138,8 @@ class _Clone:
         changes = self._changed_files(git, self.base, commit)
         if git.remote:
             old, new = (set(checked_out(side, [self.subpath])) for side in sides(changes))
-            fetch_files(git, new - old)
+            with needing_next(_INDEXER):
+                fetch_files(git, new - old)
         return entry_changes(git, commit, self.subpath, changes)
 
     def move(self, to: Position, remote: GitUrl | None) -> str:
