@@ -79,8 +79,8 @@ def compress_output(
 ) -> CompressedOutput:
     """Shorten a command's output, and keep the original.
 
-    It runs CMD without a shell, keeps stdout and stderr apart, and exits as CMD did. That hides CMD from a harness's
-    permission rules, so no hook uses it. In Python, give the recorded `output`.
+    It runs CMD without a shell, and exits as CMD did. That hides CMD from a harness's permission rules, so no hook
+    uses it. Stdout and stderr stay apart, or in order if they go to one place. In Python, give the recorded `output`.
     """
     from ..compress import output as compressor
 

@@ -9,7 +9,8 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from typing import IO, BinaryIO, cast
+from subprocess import PIPE, STDOUT
+from typing import IO, BinaryIO
 
 from ..core import report
 from ..core.paths import absolute
@@ -26,8 +27,9 @@ _POLL_SECONDS = 0.05
 def run_compressed(words: Sequence[str]) -> int:
     """Return the exit code that a shell would give."""
     program = str(absolute(words[0])) if os.sep in words[0] else words[0]
+    errors = STDOUT if _streams_are_merged() else PIPE
     try:
-        child = Child([program, *words[1:]], stdin=sys.stdin.buffer, own_group=False)
+        child = Child([program, *words[1:]], stdin=sys.stdin.buffer, stderr=errors, own_group=False)
     except OSError as error:
         report.note(f"{words[0]}: {error.strerror}")
         return 127 if error.errno == errno.ENOENT else 126
@@ -43,10 +45,8 @@ def run_compressed(words: Sequence[str]) -> int:
     for name in _PASSED_ON:
         if number := getattr(signal, name, None):
             signal.signal(number, pass_on)
-    streams = [
-        _Held(cast(IO[bytes], child.stdout), sys.stdout.buffer),
-        _Held(cast(IO[bytes], child.stderr), sys.stderr.buffer),
-    ]
+    pipes = ((child.stdout, sys.stdout.buffer), (child.stderr, sys.stderr.buffer))
+    streams = [_Held(source, target) for source, target in pipes if source]
     pool = ThreadPoolExecutor(len(streams))
     reading = [pool.submit(stream.read) for stream in streams]
     code = child.wait()
@@ -57,6 +57,13 @@ def run_compressed(words: Sequence[str]) -> int:
     for stream in streams:
         stream.print(shell_line(*words), exit_code)
     return exit_code
+
+
+def _streams_are_merged() -> bool:
+    """Tell whether our output and errors go to one place, as after `2>&1`. Only one pipe keeps their order."""
+    output, errors = os.fstat(1), os.fstat(2)
+    # Windows gives every pipe the number 0.
+    return bool(output.st_ino) and os.path.samestat(output, errors)
 
 
 def _is_in_foreground() -> bool:

@@ -96,6 +96,12 @@ def test_the_wrapper_passes_on_input_arguments_streams_and_the_exit_code(user):
     assert user.error("compress-output")["error"] == "usage_error"
 
 
+def test_merged_streams_keep_their_order(user):
+    script = "echo one >&2; echo two; echo three >&2; echo four"
+    merging = ["sh", "-c", '"$@" 2>&1', "sh", sys.executable, "-c", "from babysitter.cli.main import main; main()"]
+    assert user.run("compress-output", "sh", "-c", script, command=merging).stdout == "one\ntwo\nthree\nfour\n"
+
+
 def test_a_stopped_wrapper_prints_what_it_holds(user):
     process = user.start("compress-output", "sh", "-c", "echo so far; touch started; exec sleep 60")
     while not (user.project / "started").exists():
