@@ -31,7 +31,7 @@ def brief_result(name: str, result: Any, arguments: Mapping[str, Any]) -> Any:
         from ..compress.output import compress_shell_results
 
         shorter |= _files_of_cut_streams(result, arguments)
-        shorter["value"] = compress_shell_results(shorter["value"], run_id=run_id)
+        shorter["value"] = compress_shell_results(_without_repeated_output(shorter), run_id=run_id)
     text = json.dumps(shorter, separators=(",", ":"))
     savings.record("3" if is_library else "2", name, count_tokens(json.dumps(result)), count_tokens(text), run_id)
     return shorter
@@ -103,6 +103,35 @@ def _with_next(brief: Json) -> Json:
 def _answer(result: Json) -> Json:
     references = ("committed", "stdoutRef", "stderrRef", "resultRef", "normalizedShellFailure", "effectId")
     return _with_next(_without(result, *references))
+
+
+def _without_repeated_output(brief: Json) -> Any:
+    """Return a task's value, less the part of a failed command's output that the next step quotes.
+
+    The next step keeps its copy, as its prompt may be handed to another agent.
+    """
+    value = brief["value"]
+    if not (isinstance(value, dict) and value.get("success") is False):
+        return value
+    quoted = [text for text in _texts_in(brief.get("next")) if len(text) > _LONG_VALUE_CHARACTERS]
+    value = dict(value)
+    for stream in ("stdout", "stderr"):
+        output = value.get(stream)
+        if not isinstance(output, str) or len(output) <= _LONG_VALUE_CHARACTERS:
+            continue
+        if any(output.strip() in text for text in quoted):
+            value[stream] = "[shown in `next`]"
+        elif end := max(filter(output.endswith, quoted), key=len, default=None):
+            value[stream] = output.removesuffix(end) + "[continued in `next`]"
+    return value
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
 
 
 def _files_of_cut_streams(result: Json, arguments: Mapping[str, Any]) -> Json:

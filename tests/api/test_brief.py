@@ -96,6 +96,22 @@ def test_a_failed_iteration_does_not_hide_that_the_answer_was_stored(user, creat
     assert user.json("task:list", "r", "--pending")["tasks"] == []
 
 
+def test_a_failed_gate_s_output_appears_once(user):
+    code = """export async function process(_, ctx) {
+      const gate = await ctx.task({kind: 'shell', shell: {command: 'seq 100 150; seq 200 250 >&2; false'}});
+      const prompt = {task: `Fix this: ${gate.stdout}`, context: [gate.stderr.slice(-100)]};
+      await ctx.task({kind: 'agent', agent: {prompt}});
+    }"""
+    write_files(user.project, {"p.js": code})
+    [gate] = brief(user, "run:create", "--entry", "p.js", "--run-id", "r", "--next")["next"]["nextActions"]
+    executed = brief(user, "task:run", "r", gate["effectId"], "--next")
+    prompt = executed["next"]["nextActions"][0]["taskDef"]["agent"]["prompt"]
+    assert executed["value"]["stdout"] == "[shown in `next`]" and "100\n" in prompt["task"]
+    errors = executed["value"]["stderr"].replace("[continued in `next`]", prompt["context"][0])
+    assert errors.split() == [str(number) for number in range(200, 251)]
+    assert "250" not in executed["value"]["stderr"]
+
+
 def test_a_cut_stream_names_a_file_that_can_be_opened(user):
     code = "export const process = (_, ctx) => ctx.task({kind: 'shell', shell: {command: 'seq 9000; false'}});"
     write_files(user.project, {"p.js": code})
