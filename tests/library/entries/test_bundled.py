@@ -130,6 +130,19 @@ def test_a_rejection_s_reason_reaches_the_next_try(user):
     assert step["outcome"] == "success" and contexts[1]["rejections"] == [no["response"]]
 
 
+def test_a_rejected_reproduction_is_put_to_the_person_again(user):
+    write_files(user.project, BUGGY | OLD_TEST)
+
+    def work(task, context):
+        if task == "bug-reproduce" and "rejections" not in context:
+            return {"name": ""}
+        write_files(user.project, NEW_TEST if task == "bug-reproduce" else FIXED)
+        return REGRESSION
+
+    step, seen = drive("bug-hunt", work, [{"approved": False, "response": "Try again"}], checkCommand=UNITTEST)
+    assert step["outcome"] == "success" and not step["rejections"] and seen.count("breakpoint") == 3
+
+
 def test_a_review_reports_failing_checks_and_only_real_lines(user):
     write_files(user.project, BUGGY | NEW_TEST)
 
