@@ -82,6 +82,8 @@ class Antigravity(Harness):
 
     def prepare_headless(self, call: HeadlessCall) -> None:
         call.add("--output-format", "json", "--add-dir", str(call.folder))
+        # It would end the task after five minutes. The runner has its own time limit.
+        call.add("--print-timeout", "24h")
         call.add_option("--add-dir", call.artifacts)
         call.add_option("--model", call.model)
         if call.full_access:

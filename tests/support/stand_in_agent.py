@@ -24,7 +24,8 @@ FLAGS = {
     "pi": "-p --mode=json --no-session --tools= --model=",
     "oh-my-pi": "-p --mode=json --no-session --tools= --approval-mode=write --model= --allow-home",
     "cursor": "-p --output-format=json --trust --force --sandbox=enabled --model=",
-    "antigravity": "--output-format=json --add-dir= --mode=accept-edits --dangerously-skip-permissions --model=",
+    "antigravity": """--output-format=json --print-timeout= --add-dir= --mode=accept-edits
+        --dangerously-skip-permissions --model=""",
 }
 
 
