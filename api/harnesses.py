@@ -11,6 +11,7 @@ from ..core import report
 from ..core.errors import BabysitterError
 from ..core.harnesses import HARNESSES, Harness, find_harness
 from ..core.paths import absolute, project_root, state_dir
+from ..core.shell import command
 from ..core.workspace import env_var, in_this_context
 from ..core.workspace import workspace as working_in
 from .arguments_runner import RunnerFlags, WorkspaceFolder
@@ -193,6 +194,7 @@ def install_harness_plugin(
     By default they go in the user's own folders. Other settings and edited files are kept.
     """
     from ..harness.install.connect import connect, connections
+    from ..harness.install.programs import harness_program
 
     record, root = find_harness(harness), _project_folder(project, workspace)
     changes = connect(record, root, mcp=mcp, dry_run=dry_run)
@@ -203,10 +205,10 @@ def install_harness_plugin(
     for connection in connections(root):
         if connection["harness"] == record.name and connection["fix"]:
             report.warn(f"{connection['problem']} {connection['fix']}")
-    result["nextSteps"] = [
-        f"Start {record.title} again.{' Trust the project if it asks.' if root else ''}",
-        *record.next_steps,
-    ]
+    start = f"Start {record.title} again."
+    if not harness_program(record)[1]:
+        start = f"Start {record.title}. It is not on PATH; `{command('harness:install', record.name)}` installs it."
+    result["nextSteps"] = [f"{start} Trust the project if it asks." if root else start, *record.next_steps]
     if remedy := record.sandbox_remedy(state_dir()):
         result["nextSteps"].append(f"If its sandbox is on, let that write babysitter's state: {remedy}.")
     result["nextSteps"].append(f"Type `{record.command_typed.format('call')}` and what you want done.")

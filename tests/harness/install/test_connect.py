@@ -364,3 +364,9 @@ def test_a_warning_says_when_the_hooks_would_not_reach_us(user, tmp_path):
     assert "not on PATH" in warnings(tmp_path)
     assert "npm's babysitter" in warnings(stand_in(tmp_path / "node_modules/.bin", "babysitter", "").parent)
     assert warnings(stand_in(tmp_path / "bin", "babysitter", "").parent) == ""
+
+
+def test_a_person_gets_a_short_list_and_hears_of_a_missing_program(user, tmp_path):
+    shown = user.run("harness:install-plugin", "claude", env={"PATH": tmp_path}).stdout
+    assert "~/.claude/commands/babysitter/* (16 files)" in shown and "~/.claude/settings.json" in shown
+    assert "`babysitter harness:install claude-code`" in shown
