@@ -12,7 +12,7 @@ from ..core.errors import BabysitterError
 from ..core.shell import command
 from ..marketplace.catalogs import configured
 from ..marketplace.catalogs.configured import Marketplace
-from ..marketplace.catalogs.fetch import MarketplaceListing, stored_listing
+from ..marketplace.catalogs.fetch import MarketplaceListing, stored_listing, warn_of_problems
 from ..marketplace.catalogs.lookup import Marketplaces
 from ..marketplace.state.records import ScopeName
 from ..marketplace.state.scope import current_scope, other_scope
@@ -100,7 +100,7 @@ def add_marketplace(
 
     Nothing in it is run.
     """
-    from ..marketplace.changes.marketplaces import add, warn_of_problems
+    from ..marketplace.changes.marketplaces import add
     from ..marketplace.changes.transaction import working_in
 
     with working_in(scope) as (_, marketplaces):
@@ -130,7 +130,6 @@ def update_marketplace(
     *, marketplace_name: OneOrAll = None, marketplace_branch: Branch = None, scope: InScope = "project"
 ) -> Refreshed:
     """Fetch one marketplace again, or all. No installed plugin moves."""
-    from ..marketplace.changes.marketplaces import switch_branch, warn_of_problems
     from ..marketplace.changes.transaction import working_in
 
     markets = _chosen(Marketplaces(current_scope(scope)), marketplace_name)
@@ -143,6 +142,8 @@ def update_marketplace(
         try:
             with working_in(scope if market.scope == "default" else market.scope) as (_, marketplaces):
                 if marketplace_branch:
+                    from ..marketplace.changes.marketplaces import switch_branch
+
                     switch_branch(marketplaces, market, marketplace_branch)
                 fetched.append(marketplaces.current(market))
             warn_of_problems(fetched[-1])
@@ -179,8 +180,6 @@ def list_plugins(*, marketplace_name: OneOrAll = None, scope: InScope = "project
 
     If no marketplace was added, this lists the official one.
     """
-    from ..marketplace.changes.marketplaces import warn_of_problems
-
     marketplaces = Marketplaces(current_scope(scope))
     markets = _chosen(marketplaces, marketplace_name)
     plugins: list[dict[str, Any]] = []

@@ -250,6 +250,8 @@ def publishing(target: Path) -> Iterator[Path]:
 
 def remove_tree(folder: Path) -> None:
     """Delete as much as can be deleted, read-only folders and files (git's objects, on Windows) included."""
+    if not os.path.lexists(folder):
+        return
     import shutil
 
     def retry(remove: Any, path: str, _: object) -> None:

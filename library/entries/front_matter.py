@@ -6,9 +6,6 @@ import re
 from collections import Counter
 from typing import Any, NamedTuple
 
-import yaml
-from frontmatter.default_handlers import YAMLHandler
-
 from .entry import Problem
 
 MAX_FRONT_MATTER_CHARACTERS = 64_000
@@ -16,10 +13,9 @@ MAX_YAML_DEPTH = 20
 MAX_YAML_ALIASES = 20
 MAX_EXPANDED_CHARACTERS = 4 * MAX_FRONT_MATTER_CHARACTERS
 
-_HANDLER = YAMLHandler(fm_boundary=re.compile(r"^-{3,}+[ \t]*+$", re.MULTILINE))
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_PREAMBLE = re.compile(r"(?:[\s\ufeff]++|<!--.*?-->)*+", re.DOTALL)
-_KEY = re.compile(r"([A-Za-z_][\w-]*+)[ \t]*+:")
+_BOUNDARY = r"(?m)^-{3,}+[ \t]*+$"
+_PREAMBLE = r"(?s)(?:[\s\ufeff]++|<!--.*?-->)*+"
+_KEY = r"([A-Za-z_][\w-]*+)[ \t]*+:"
 # Once body text has begun, other keys are more likely to belong to a sample in it.
 _KEYS_AFTER_BODY = ("name", "description", "tools", "model")
 
@@ -39,9 +35,30 @@ class _Broken(Exception):
 
 
 def parse_front_matter(text: str) -> FrontMatter:
-    preamble = _PREAMBLE.match(text)
+    return _read_plain(text) or _read_any(text)
+
+
+def _read_plain(text: str) -> FrontMatter | None:
+    """Read a block in which YAML has nothing to interpret. Many are so, and PyYAML takes 15 ms to import."""
+    end = text.find("\n---\n", 3, MAX_FRONT_MATTER_CHARACTERS)
+    if end < 0 or not text.startswith("---\n"):
+        return None
+    fields, lines = {}, {}
+    for number, line in enumerate(text[4:end].split("\n"), 2):
+        key, _, value = line.partition(": ")
+        has_syntax = re.search(r":$|: | #| $", value) or not (value[:1].isalpha() and value.isprintable())
+        if has_syntax or "null" in (key, value) or key in fields or not re.fullmatch(r"[a-z][a-z_-]{0,50}", key):
+            return None
+        fields[key], lines[key] = value, number
+    return FrontMatter(fields, lines, text[end + len("\n---") :], [])
+
+
+def _read_any(text: str) -> FrontMatter:
+    from frontmatter.default_handlers import YAMLHandler
+
+    handler, preamble = YAMLHandler(fm_boundary=re.compile(_BOUNDARY)), re.match(_PREAMBLE, text)
     start = preamble.end() if preamble else 0
-    if not _HANDLER.detect(text[start:]):
+    if not handler.detect(text[start:]):
         return FrontMatter({}, {}, text, [], present=False)
     first = text.count("\n", 0, start) + 1
     problems = []
@@ -49,7 +66,7 @@ def parse_front_matter(text: str) -> FrontMatter:
         message = "The front matter is not at the very top of the file, so some harnesses will miss it."
         problems.append(Problem(first, "warning", "front_matter_position", message))
     try:
-        block, body = _HANDLER.split(text[start:])
+        block, body = handler.split(text[start:])
     except ValueError:
         block, body = text[start:].lstrip("-"), None
     try:
@@ -72,6 +89,8 @@ def parse_front_matter(text: str) -> FrontMatter:
 
 def _load(block: str) -> tuple[dict[str, Any], dict[str, int], list[tuple[str, int]]]:
     """Return the fields, the line of each, and the keys that repeat."""
+    import yaml
+
     if len(block) > MAX_FRONT_MATTER_CHARACTERS:
         raise _Broken(f"it is longer than {MAX_FRONT_MATTER_CHARACTERS:,} characters", 0)
     try:
@@ -100,6 +119,9 @@ def _build(block: str) -> tuple[list[Any], list[int], list[tuple[str, int]]]:
 
     This reads events, as PyYAML's loaders keep no lines, hide repeated keys and let aliases multiply.
     """
+    import yaml
+
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     items: list[Any] = []
     outer: list[tuple[list[Any], Any, int]] = []
     anchors: dict[str, tuple[Any, int]] = {}
@@ -107,7 +129,7 @@ def _build(block: str) -> tuple[list[Any], list[int], list[tuple[str, int]]]:
     repeats: list[tuple[str, int]] = []
     size = aliases = 0
     event: Any
-    for event in iter(_LOADER(block).get_event, None):
+    for event in iter(loader(block).get_event, None):
         kind = type(event)
         if kind is yaml.ScalarEvent:
             opening, before, value = event, size, event.value
@@ -157,7 +179,7 @@ def _recover(block: str) -> tuple[dict[str, Any], dict[str, int], int | None]:
     stray = None
     key, chunk, after_text = "", None, False
     for number, line in enumerate(block[:MAX_FRONT_MATTER_CHARACTERS].split("\n")):
-        if found := _KEY.match(line):
+        if found := re.match(_KEY, line):
             key, chunk = found[1].lower(), None
             if key not in chunks and (stray is None or key in _KEYS_AFTER_BODY):
                 chunk = chunks[key] = [line[found.end() :]]

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ...core import report
 from ...core.clock import timestamp
 from ...core.errors import BabysitterError
 from ...core.git.remote_url import GitUrl
@@ -81,6 +82,15 @@ def fetch_listing(market: Marketplace, repository: Repository) -> MarketplaceLis
     manifest, now = _manifest_at(market, repository, commit), timestamp()
     store.write_cache(market.seen_path, {"revision": commit, "commit": commit, "tags": tags, "checkedAt": now})
     return MarketplaceListing(market, manifest, now, commit, tags, None)
+
+
+def warn_of_problems(listing: MarketplaceListing) -> None:
+    name = listing.market.name
+    for problem in listing.manifest["problems"]:
+        report.warn(f"The marketplace {name} lists {problem['plugin']}, which is left out: {problem['message']}")
+    for plugin, entry in listing.manifest["plugins"].items():
+        if entry["refusal"]:
+            report.warn(f"{plugin} from {name} cannot be installed: {entry['refusal']}.")
 
 
 def is_web_file(source: GitUrl) -> bool:

@@ -35,6 +35,8 @@ class Marketplaces:
         self.scope, self.offline, self.lenient = scope, offline, lenient
         self.stale = False
         """Whether something came from a stored copy that the remote may have left behind."""
+        self.intact: set[tuple[str, str]] = set()
+        """The name and integrity of each package that this command has written to the store, or checked there."""
         self._repositories: dict[str, Repository] = {}
         self._current: dict[str, MarketplaceListing] = {}
         self._failures: dict[str, BabysitterError] = {}

@@ -150,15 +150,6 @@ def remove_unusable(marketplaces: Marketplaces, name: str) -> list[str]:
     raise BabysitterError("unknown_marketplace", f"The {scope.name} scope has no marketplace {name}.", hint)
 
 
-def warn_of_problems(listing: MarketplaceListing) -> None:
-    name = listing.market.name
-    for problem in listing.manifest["problems"]:
-        report.warn(f"The marketplace {name} lists {problem['plugin']}, which is left out: {problem['message']}")
-    for plugin, entry in listing.manifest["plugins"].items():
-        if entry["refusal"]:
-            report.warn(f"{plugin} from {name} cannot be installed: {entry['refusal']}.")
-
-
 def _source(url: str, path: str | None, branch: str | None) -> GitUrl:
     source = GitUrl(url) if url.startswith(store.NPM_PREFIX) else resolve_tree_url(parse_source(url))
     file = source.local_path

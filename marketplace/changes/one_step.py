@@ -12,7 +12,7 @@ from ...core.errors import BabysitterError
 from ...core.meanwhile import needing_next
 from ...core.shell import shell_line
 from ...core.text import some_of
-from ..catalogs.fetch import MarketplaceListing
+from ..catalogs.fetch import MarketplaceListing, warn_of_problems
 from ..catalogs.lookup import Marketplaces, unknown_plugin
 from ..instructions.texts import package_texts
 from ..state.records import Change, LockEntry
@@ -28,7 +28,7 @@ _CHOICES_SHOWN = 50
 _NEEDED_NEXT = (
     *("core.git.fetch", "core.placed.files", "library.entries.reader", "marketplace.changes.plan"),
     *("marketplace.placement.layout", "marketplace.placement.place", "marketplace.changes.prepare"),
-    *("marketplace.audit.scan", "library.active", "marketplace.store.checkouts"),
+    *("marketplace.changes.placing_gate", "marketplace.audit.scan", "library.active", "marketplace.store.checkouts"),
 )
 
 
@@ -93,8 +93,6 @@ def combined(results: list[ChangeResult]) -> ChangeResult:
 
 def chosen_plugins(listing: MarketplaceListing, picked: Sequence[str], *, everything: bool) -> list[str]:
     """Return the names to install from a source. Of several, none is taken unasked."""
-    from .marketplaces import warn_of_problems
-
     plugins, source = listing.manifest["plugins"], listing.market.source.url
     if picked:
         if unknown := [name for name in picked if name not in plugins]:

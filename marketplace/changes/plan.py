@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...core import report
 from ...core.errors import BabysitterError
+from ...core.meanwhile import needing_next
 from ...core.shell import shell_line
 from ..catalogs.lookup import Marketplaces
 from ..resolve.candidates import choose, installed_or_pending
@@ -60,9 +61,14 @@ def plan_install(
     elif installed and not force and satisfies(installed.version, asked):
         among = installed_pin(scope, marketplaces, name, installed)
     if not among:
-        among = Releases(marketplaces, marketplaces.for_plugin(name, marketplace or _home(scope, name)), name)
+        among = _releases(marketplaces, name, marketplace or _home(scope, name))
     kept_range = among["range"] if not isinstance(among, Releases) and not wanted else asked
     return _changes(scope, marketplaces, choose(marketplaces, name, among, asked), "install", kept_range, harnesses)
+
+
+def _releases(marketplaces: Marketplaces, name: str, marketplace: str | None) -> Releases:
+    with needing_next("marketplace.changes.prepare", "library.active", "marketplace.audit.scan"):
+        return Releases(marketplaces, marketplaces.for_plugin(name, marketplace), name)
 
 
 def _home(scope: Scope, name: str) -> str | None:
@@ -84,8 +90,8 @@ def plan_update(
         if started_here and wanted != "latest" and _repeats(scope, pending, marketplace, normal_range(wanted)):
             kept_range = normal_range(wanted) if wanted else pending["pin"]["range"]
             return _changes(scope, marketplaces, choose(marketplaces, name, pending["pin"]), "update", kept_range)
-    listing = marketplaces.for_plugin(name, marketplace or installed.marketplace)
-    return plan_fresh_update(scope, installed, Releases(marketplaces, listing, name), wanted)
+    releases = _releases(marketplaces, name, marketplace or installed.marketplace)
+    return plan_fresh_update(scope, installed, releases, wanted)
 
 
 def plan_fresh_update(scope: Scope, installed: Installed, releases: Releases, wanted: str | None) -> list[Change]:
@@ -228,4 +234,4 @@ def locate(scope: Scope, marketplaces: Marketplaces, name: str, marketplace: str
             return pin
     if expected and not marketplace:
         marketplace = expected.marketplace
-    return Releases(marketplaces, marketplaces.for_plugin(name, marketplace), name).best(wanted)
+    return _releases(marketplaces, name, marketplace).best(wanted)

@@ -47,7 +47,10 @@ def restore_all(marketplaces: Marketplaces, pins: Iterable[tuple[str, LockEntry]
     """Restore the packages, and return the error of each that failed. Each repository is asked twice at most."""
     by_url: dict[str, dict[str, LockEntry]] = defaultdict(dict)
     for name, pin in pins:
-        if not packages.is_intact(name, pin["integrity"]):
+        package = name, pin["integrity"]
+        if package in marketplaces.intact or packages.is_intact(*package):
+            marketplaces.intact.add(package)
+        else:
             by_url[pin["url"]][name] = pin
     failures: dict[str, BabysitterError] = {}
     for url, lacking in by_url.items():

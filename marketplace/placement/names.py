@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from ...core.harnesses import HARNESSES
 from ...core.paths import safe_name
+from ...library.entries.front_matter import parse_front_matter
 from ...library.entries.reader import read_source
 from ..formats.contents import package_contents
 from .parts import Package, slug
@@ -17,8 +18,6 @@ def skill_name(plugin: str, package: Package, skill: str) -> str:
     """Name a skill after its folder, since the package's other files refer to it by that name."""
     if "/" in skill:
         return safe_name(skill.split("/")[-2].lstrip("."), "skill folder name")
-    from ...library.entries.front_matter import parse_front_matter
-
     declared = parse_front_matter(read_source(package.folder / skill)[0]).fields.get("name", "")
     return slug(str(declared), ascii_only=package.names is None) or plugin
 

@@ -5,17 +5,15 @@ from __future__ import annotations
 import posixpath
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...core.harnesses import Harness
 from ...core.placed.files import File
+from ...library.entries.front_matter import FrontMatter, parse_front_matter
 from ..formats.builds import BUILDS
 from ..formats.package_files import files_below
 from .context import PlacingContext
+from .markdown import markdown, typed
 from .parts import Part, not_placeable, read_file
-
-if TYPE_CHECKING:
-    from ...library.entries.front_matter import FrontMatter
 
 MAX_DESCRIPTION = 1024
 SHELL_LINE = r"(?<!\S)!`(?P<line>[^`\n]+)`|^```!\s*\n(?P<block>(?s:.*?))\n```"
@@ -23,8 +21,6 @@ SHELL_LINE = r"(?<!\S)!`(?P<line>[^`\n]+)`|^```!\s*\n(?P<block>(?s:.*?))\n```"
 # For consent, a line counts wherever it stands, in case a release of the harness is more lenient.
 _ANY_SHELL_LINE = r"(?<![\w`])!`([^`]+)`|```!\s*([^`]*)"
 _LIMITS = ("allowed-tools", "disallowed-tools", "disable-model-invocation")
-_PLAIN_VALUE = r"[^\W\d](?:[^:#\x00-\x1f\x7f-\x9f]|:(?=\S)){0,1000}"
-_PLAIN_HEADER = rf"---\nname: (?P<name>[\w-]+)\ndescription: {_PLAIN_VALUE}\n(?:license: {_PLAIN_VALUE}\n)?---\n"
 
 
 def skill_part(context: PlacingContext, skill: str, plain_name: str) -> Part:
@@ -78,12 +74,6 @@ def _is_shell_script(source: str, text: str) -> bool:
 def _loadable(text: str, name: str, harness: Harness, *, is_renamed: bool) -> tuple[str, str]:
     """Return the SKILL.md with front matter that the harness accepts, and a warning if that needed a repair."""
     needs_name = is_renamed or harness.skill_name_is_folder
-    # Most front matter is this plain, and parsing YAML is slow to start.
-    if (plain := re.match(_PLAIN_HEADER, text)) and (not needs_name or plain["name"] == name):
-        return text, ""
-    from ...library.entries.front_matter import parse_front_matter
-    from .markdown import markdown, typed
-
     front = parse_front_matter(text.replace("\r\n", "\n"))
     fields = {key: typed(value) for key, value in front.fields.items()}
     declared, description = (front.fields.get(key) for key in ("name", "description"))
@@ -114,8 +104,6 @@ def _code_in(text: str) -> str:
     """Return what Claude Code would run for the skill without asking: its hooks, or shell lines that it allows."""
     if "hooks" not in text and "allowed-tools" not in text:
         return ""
-    from ...library.entries.front_matter import parse_front_matter
-
     front = parse_front_matter(text.replace("\r\n", "\n"))
     allows_its_lines = front.fields.get("allowed-tools") and re.search(_ANY_SHELL_LINE, front.body)
     return claude_code_in(front) if allows_its_lines or front.fields.get("hooks") else ""
@@ -140,7 +128,6 @@ def keep_skill_limits(files: dict[str, File], harness: Harness) -> dict[str, Fil
     # Most skills set no limit, and parsing YAML is slow to start.
     if lowered.count("allowed-tools") < 2 and not any(key in lowered for key in _LIMITS[1:]):
         return {}
-    from ...library.entries.front_matter import parse_front_matter
     from .limits import refuse_unclear
 
     front = parse_front_matter(text)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from functools import cached_property
 
 from ...core import report
@@ -69,7 +68,7 @@ def _offered_entry(scope: Scope, listing: MarketplaceListing, name: str) -> Plug
 def _with_own_manifest(tree: Tree, entry: PluginEntry) -> PluginEntry:
     from ..formats.reader import add_own_manifest
 
-    entry = deepcopy(entry)
+    entry = entry.copy()
     add_own_manifest(tree, entry)
     return entry
 
@@ -180,8 +179,11 @@ class Releases:
 
     def _at_tag(self, commit: str, version: str | None) -> LockEntry | None:
         if self.entry["source"]["kind"] == "git":
-            entry = deepcopy(self.entry)
-            entry["source"]["commit"], entry["version"] = commit, None
+            entry: PluginEntry | None = {
+                **self.entry,
+                "source": {**self.entry["source"], "commit": commit},
+                "version": None,
+            }
         else:
             entry = self._entry_at(commit, self.listing.market.source.subpath)
         pin = self._pin(entry, commit) if entry else None
@@ -278,6 +280,7 @@ class Releases:
         else:
             assert self.listing.folder
             integrity = packages.export(FolderTree(self.listing.folder), path, self.name, components)
+        self.catalogs.intact.add((self.name, integrity))
         pin: LockEntry = {
             "marketplace": self.listing.market.name,
             "range": ANY,

@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from babysitter.library.entries.front_matter import MAX_FRONT_MATTER_CHARACTERS, parse_front_matter
+from babysitter.library.entries.front_matter import MAX_FRONT_MATTER_CHARACTERS, _read_any, parse_front_matter
 from babysitter.library.entries.reader import parse_entry, read_entry, read_folder
 from support.repos import skill, write_files
 
@@ -142,3 +142,14 @@ def test_any_text_gives_an_entry_that_can_be_stored(pieces):
     entry = parse_entry("a/SKILL.md", text)
     assert entry.name and json.dumps(entry)
     assert all(problem.line >= 1 for problem in entry.problems)
+
+
+_PIECES = st.sampled_from([*"aé :#-'\"[{,&*!|>~\t\xa0\u2028\ufeff", "null", "true", "\n", "\n  ", "\n---"])
+_VALUES = st.builds("".join, st.lists(_PIECES, max_size=3))
+
+
+@given(st.lists(st.tuples(st.sampled_from(["name", "a-b", "Name", "null"]), _VALUES), max_size=2), _VALUES)
+def test_plain_front_matter_reads_as_yaml_does(pairs, body):
+    for start in ("", "a", "null"):
+        text = "---\n" + "".join(f"{key}: {start}{value}\n" for key, value in pairs) + f"---\n{body}"
+        assert parse_front_matter(text) == _read_any(text)
