@@ -359,7 +359,7 @@ def _bind(binding: Binding, run_id: str | None, session_id: str | None, state_di
 
         with suppress(BabysitterError):  # The run may not have been created yet.
             take_run_id(run_id, find_run(run_id, quiet=True))
-    if lies_in(binding, state_root() / "process-library" / "added"):
+    if any(lies_in(binding, state_root() / "process-library" / kind) for kind in ("added", "pinned")):
         note_holder(state_dir)
     if run_id and "revision" in binding:
         from ..library.snapshots.take import bind_to_snapshot

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, NotRequired, TypedDict
 
 from ...core.errors import BabysitterError
-from ...core.files import parse_json, write_bytes
+from ...core.files import parse_json, read_bytes, write_bytes
 from ...core.garbage import Collector
 from ...core.locks import locked
 from ...core.projects import find_projects, remember_project
@@ -54,18 +54,16 @@ def free_unused(current: Scope, collector: Collector, read_by_runs: Iterable[str
     with _store_at_rest():
         known = _known_projects()
         missing = [project for project in known if not project.is_found]
-        found = {project.folder for project in known if project.is_found}
-        found |= {Path(os.path.realpath(current.project))} if current.project else set()
-        worktrees = {worktree for project in found for worktree in worktrees_of(project)} - found
+        found = _found_folders(known, current)
         spared = [project for project in missing if collector.spares("project", str(project.folder))]
         if not all(project.has_mirror for project in spared):
             # What such a project needs is unknown.
             return
 
         needed = _needed_by(Scope(None), in_use) | _packages_holding(read_by_runs)
-        for project in sorted(found | set(filter(os.path.isdir, worktrees))):
+        for project in _with_worktrees(found):
             needed |= _needed_by(Scope(project), in_use)
-        for project in sorted(found):
+        for project in found:
             needed |= _needed_on_branches(Scope(project))
         for project in spared:
             needed |= _last_needed_by(project, in_use)
@@ -76,6 +74,34 @@ def free_unused(current: Scope, collector: Collector, read_by_runs: Iterable[str
         for project in missing:
             if project not in spared:
                 collector.delete(project.marker)
+
+
+@contextmanager
+def every_lock(current: Scope, collector: Collector) -> Iterator[set[bytes] | None]:
+    """Yield the content of each known lock, on any branch, while no command can change one.
+
+    Yield None if a project that cannot be found is spared, as its lock is unknown.
+    """
+    with _store_at_rest():
+        known = _known_projects()
+        if any(not project.is_found and collector.spares("project", str(project.folder)) for project in known):
+            yield None
+            return
+        found = _found_folders(known, current)
+        files = (Scope(project).lock_path for project in _with_worktrees(found))
+        yield {read_bytes(file) for file in files if file.exists()}.union(*map(committed_locks, found))
+
+
+def _found_folders(known: list[_Known], current: Scope) -> list[Path]:
+    found = {project.folder for project in known if project.is_found}
+    if current.project:
+        found.add(Path(os.path.realpath(current.project)))
+    return sorted(found)
+
+
+def _with_worktrees(projects: list[Path]) -> list[Path]:
+    worktrees = (worktree for project in projects for worktree in worktrees_of(project))
+    return sorted({*projects, *filter(os.path.isdir, worktrees)})
 
 
 @contextmanager

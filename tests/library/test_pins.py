@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 from babysitter.api import libraries, plugin_upkeep, runs, skills
+from babysitter.api.cleanup import gc
 from babysitter.api.library_pins import pin
 from babysitter.core.workspace import workspace
 from babysitter.library.pins import read_pins
@@ -37,6 +38,34 @@ def test_a_pin_holds_this_project_only_until_it_is_updated(user, tmp_path):
     assert libraries.active(run_id="before")["binding"]["revision"] == first
     pin(remove=True)
     assert read_lock(user.project) == {"version": 1, "marketplaces": {}, "plugins": {}}
+
+
+def test_gc_frees_a_pinned_clone_only_once_nothing_can_need_it(user, tmp_path):
+    remote, project = Repo(user.default_repo, FIRST), Repo(tmp_path / "team", {".a5c/note": ""})
+    libraries.clone()
+    with workspace(project.path):
+        old = Path(pin()["libraryDir"])
+        project.commit()
+        remote.commit(SECOND)
+        new = Path(pin(update=True)["libraryDir"])
+
+    def frees_old(**options):
+        return str(old.parent) in gc(dry_run=True, **options)["removed"]
+
+    assert not frees_old()  # The branch still pins it.
+    project.commit()
+    assert frees_old()
+    project.path.rename(tmp_path / "moved")
+    assert not frees_old() and frees_old(force=True)
+    (tmp_path / "moved").rename(project.path)
+    write_files(old, {"mine.txt": "mine"})
+    assert not frees_old(force=True)
+    write_files(old, {"mine.txt": None})
+    libraries.use(dir=old, session_id="s", state_dir=tmp_path / "state")
+    assert not frees_old()
+    libraries.use(dir=new, session_id="s", state_dir=tmp_path / "state")
+    gc()
+    assert list(old.parent.parent.iterdir()) == [new.parent]
 
 
 def test_a_second_checkout_with_an_empty_home_gets_the_same_library_plugins_and_policy(user, tmp_path):
