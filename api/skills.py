@@ -22,6 +22,7 @@ from ..discovery.search import Discovery, Request, search
 from ..discovery.sources import local_sources, marketplace_source, remote_source
 from ..library.entries.entry import Kind
 from ..library.for_search import reading, searched_libraries
+from ..marketplace.presence import may_have_plugins
 from .declaration import Arg, operation
 
 if TYPE_CHECKING:
@@ -179,4 +180,7 @@ def _sources(
     with ExitStack() as held:
         for library in libraries:
             held.enter_context(reading(library))
-        yield local_sources(project, libraries, plugin_root) + ([marketplace_source(project)] if with_plugins else [])
+        sources = local_sources(project, libraries, plugin_root)
+        if with_plugins and may_have_plugins(project):
+            sources.append(marketplace_source(project))
+        yield sources

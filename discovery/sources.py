@@ -17,6 +17,7 @@ from ..library.entries.entry import Entry, Kind
 from ..library.entries.paths import Layout
 from ..library.entries.walk import is_within
 from ..library.for_search import Library
+from ..marketplace.presence import may_have_plugins
 from .index.source import BUNDLED_PREFIX, EntryList, Folder, SearchSource
 
 
@@ -115,13 +116,14 @@ def _user_folders() -> Iterator[SearchSource]:
 
 
 def _plugin_folders(project: Path, plugin_root: StrPath | None) -> Iterator[SearchSource]:
-    from ..marketplace.catalogs.for_search import installed_packages
-
     if plugin_root and not os.path.isdir(absolute(plugin_root)):
         report.warn(f"Skipped the plugin root {absolute(plugin_root)}: it is not a folder.")
     root = plugin_root or calling_plugin_root()
     if root and os.path.isdir(skills := absolute(root) / "skills"):
         # Read as a library, since a skill there may bring agents and processes.
         yield SearchSource("plugin", "plugin-root:skills/", Folder(skills, within=absolute(root)))
-    for name, folder in sorted(installed_packages(project)):
-        yield SearchSource("plugin", f"plugin:{name}/", Folder(folder))
+    if may_have_plugins(project):
+        from ..marketplace.catalogs.for_search import installed_packages
+
+        for name, folder in sorted(installed_packages(project)):
+            yield SearchSource("plugin", f"plugin:{name}/", Folder(folder))

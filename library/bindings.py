@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from ..core import paths, report
-from ..core.clock import timestamp
 from ..core.files import clear_half_written, write_json
 from ..core.locks import locked
 from ..core.paths import StrPath
@@ -101,6 +100,8 @@ def labelled(state: StoredBindings) -> Iterator[tuple[str, Binding]]:
 @contextmanager
 def editing_bindings(state_dir: StrPath | None = None) -> Iterator[StoredBindings]:
     """Yield the state under its lock, and write it back."""
+    from ..core.clock import timestamp
+
     path = state_file(state_dir)
     with locked(path):
         state = read_bindings(state_dir)

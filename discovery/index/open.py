@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict, TypeVar
+from zlib import adler32, crc32
 
 from ...core import report
-from ...core.files import digest
 from ...core.locks import locked
 from ...core.paths import StrPath, absolute
 from .manifest import (
@@ -136,11 +136,11 @@ def rebuilding_if_damaged(contents: list[Folder | EntryList], work: Callable[[],
         return work()
 
 
-def index_library(dir: StrPath) -> Counts:
-    """Make a library folder's index current, and count its entries."""
+def index_library(dir: StrPath, copy_of: Path | None = None) -> Counts:
+    """Make a library folder's index current, and count its entries. `copy_of` is as in `Folder`."""
     from ...library.checkout.read_lock import holding_still
 
-    folder = Folder(absolute(dir))
+    folder = Folder(absolute(dir), copy_of=copy_of)
     with holding_still(folder.root):
         return rebuilding_if_damaged([folder], lambda: _counts(open_index(folder).manifest))
 
@@ -158,7 +158,9 @@ def _place(content: Folder | EntryList) -> Path:
         how = content.name
     else:
         how = content.layout, content.follow_links, str(content.within)
-    return indexes_dir() / digest(ascii((os.path.realpath(content.root), how)).encode())
+    name = ascii((os.path.realpath(content.root), how)).encode()
+    # Two checksums tell a user's folders apart, and spare every search the loading of OpenSSL.
+    return indexes_dir() / f"{crc32(name):08x}{adler32(name):08x}"
 
 
 def _counts(manifest: IndexManifest) -> Counts:

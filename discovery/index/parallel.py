@@ -10,6 +10,8 @@ from contextlib import ExitStack, suppress
 from typing import IO, Any, TypeVar
 
 MAX_WORKERS = 4
+_SIGKILL = 9
+"""As POSIX fixes it. Importing `signal` would cost every search of a large library."""
 
 Result = TypeVar("Result")
 
@@ -55,9 +57,7 @@ def _start(job: Callable[[], Any], children: ExitStack) -> IO[bytes]:
 
 
 def _end(child: int) -> None:
-    from signal import SIGKILL
-
     with suppress(ChildProcessError):
         if not os.waitpid(child, os.WNOHANG)[0]:
-            os.kill(child, SIGKILL)
+            os.kill(child, _SIGKILL)
             os.waitpid(child, 0)

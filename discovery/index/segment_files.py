@@ -13,6 +13,7 @@ import zlib
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from io import BytesIO
 from itertools import accumulate
 from mmap import ACCESS_READ, mmap
@@ -30,6 +31,7 @@ BLOCK_START = Struct("!4si")
 
 _LENGTHS = Struct("!ii")
 """Before each key of the terms file: the key's length and that of its `TermInfo`."""
+_MAX_REMEMBERED_KEYS = 4096
 _MAX_BYTES_IN_MEMORY = 128 * 1024
 
 
@@ -60,6 +62,8 @@ class SegmentFiles:
         size = int.from_bytes(self._terms[-4:])
         described = pickle.loads(self._terms[-4 - size : -4])
         self._positions = _array_before(self._terms, -4, described["indextype"], described["indexlen"])
+        # Every binary search starts with the same keys.
+        self._key_at = lru_cache(_MAX_REMEMBERED_KEYS)(partial(_key_at, self._terms))
         # The stored file ends in each document's length, and the type of those numbers.
         self._offsets = [0, *accumulate(_array_before(self._stored, -1, chr(self._stored[-1]), documents))]
 
@@ -94,12 +98,13 @@ class SegmentFiles:
     def stored(self, number: int) -> Any:
         return pickle.loads(zlib.decompress(self._stored[self._offsets[number] : self._offsets[number + 1]]))["stored"]
 
-    def _key_at(self, position: int) -> bytes:
-        start = position + _LENGTHS.size
-        return self._terms[start : start + _LENGTHS.unpack_from(self._terms, position)[0]]
-
     def _info_at(self, position: int, key: bytes) -> TermInfo:
         return TermInfo._make(TERM_INFO.unpack_from(self._terms, position + _LENGTHS.size + len(key)))
+
+
+def _key_at(terms: bytes | mmap, position: int) -> bytes:
+    start = position + _LENGTHS.size
+    return terms[start : start + _LENGTHS.unpack_from(terms, position)[0]]
 
 
 def _contents_of(path: Path) -> bytes | mmap:

@@ -16,7 +16,7 @@ from pathlib import Path
 from whoosh.codec.whoosh3 import WHOOSH3_HEADER_MAGIC, W3Codec, W3Segment
 from whoosh.columns import VarBytesColumn
 from whoosh.fields import STORED, FieldType, Schema
-from whoosh.filedb.filestore import FileStorage
+from whoosh.filedb.filestore import RamStorage
 from whoosh.filedb.filetables import OrderedHashWriter
 from whoosh.formats import Existence
 from whoosh.index import TOC
@@ -87,28 +87,31 @@ class _Draft:
     def add_document(self, letter: str, stored: object) -> int:
         """Add a document of the kind that `letter` stands for, and return its number."""
         self.kinds.append(letter)
-        self.documents.append(zlib.compress(pickle.dumps({"stored": stored}), level=1))
+        # Whoosh expects zlib's format. Level 0 only wraps the bytes, which is the quickest to write and to read.
+        self.documents.append(zlib.compress(pickle.dumps({"stored": stored}), level=0))
         return len(self.kinds) - 1
 
     def save(self, place: Path) -> SegmentInfo:
-        folder = place / os.urandom(8).hex()
-        folder.mkdir(parents=True)
-        storage = FileStorage(str(folder))
+        storage = RamStorage()
         self._save_documents(storage)
         self._save_postings(storage)
         # The terms are already analysed, and a posting holds only a weight.
         schema = Schema(stored=STORED(), **{field: FieldType(Existence(), None) for field in FIELDS})  # pyright: ignore[reportArgumentType]
         TOC(schema, [W3Segment(W3Codec(), INDEX_NAME, len(self.kinds), SEGMENT_ID)], 1).write(storage, INDEX_NAME)
+        folder = place / os.urandom(8).hex()
+        folder.mkdir(parents=True)
+        for name, content in storage.files.items():
+            (folder / name).write_bytes(content)
         return SegmentInfo(name=folder.name, seal=seal_of(folder), kinds="".join(self.kinds))
 
-    def _save_documents(self, storage: FileStorage) -> None:
+    def _save_documents(self, storage: RamStorage) -> None:
         with storage.create_file(STORED_FILE) as file:
             column = VarBytesColumn(allow_offsets=False).writer(file)
             for number, document in enumerate(self.documents):
                 column.add(number, document)
             column.finish(len(self.documents))
 
-    def _save_postings(self, storage: FileStorage) -> None:
+    def _save_postings(self, storage: RamStorage) -> None:
         by_key = {term_key(field, term): pairs for field in FIELDS for term, pairs in self.postings[field].items()}
         with (
             closing(OrderedHashWriter(storage.create_file(TERMS_FILE))) as terms,

@@ -9,13 +9,14 @@ from ...core.errors import BabysitterError
 from ...core.files import read_text
 from ...core.git.remote_url import GitUrl, check_ref, check_subpath, parse_source
 from ...core.shell import command
+from ..presence import CLONE_FOLDERS
 from ..state.scope import Scope
 from ..store import paths as store
 
 
 def find_clones(scope: Scope) -> dict[str, Path]:
     found: dict[str, Path] = {}
-    for parent in (scope.folder / "marketplaces", scope.folder / "blueprints" / "marketplaces"):
+    for parent in (scope.folder / folder for folder in CLONE_FOLDERS):
         for clone in sorted(parent.iterdir()) if os.path.isdir(parent) else []:
             contained = not scope.project or Path(os.path.realpath(clone)).is_relative_to(scope.project.resolve())
             if contained and not clone.name.startswith((".", "-")) and os.path.isdir(clone) and os.listdir(clone):

@@ -11,6 +11,7 @@ from typing import Any
 from ...core.errors import BabysitterError
 from ...core.files import read_json, remove_tree, write_bytes
 from ...core.paths import state_dir
+from ..presence import STORE_FOLDER
 
 NPM_PREFIX = "npm:"
 ARCHIVE_SUFFIXES = (".zip", ".tgz", ".tar", ".tar.gz")
@@ -25,7 +26,7 @@ def is_archive(url: str) -> bool:
 
 
 def store_dir() -> Path:
-    return state_dir() / "plugin-store" / "v1"
+    return state_dir() / STORE_FOLDER / "v1"
 
 
 def key(*parts: object) -> str:

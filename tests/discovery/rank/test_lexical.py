@@ -103,6 +103,14 @@ def test_a_correction_is_used_and_shown(user, typed, meant):
     assert items(result) == items(skills.discover(meant)) != []
 
 
+def test_a_real_word_or_a_name_that_the_library_lacks_is_not_corrected(user):
+    bind(user, {"a/SKILL.md": skill("a", "Reach the demo site, and keep its string colons in a fire base")})
+    real_words, listed_names, other_names = "react spring colors", "deno vite firebase", "zeep sitex"
+    assert skills.discover(f"{real_words} {listed_names} {other_names}")["corrections"] == {}
+    slips = {"raech": "reach", "strng": "string", "deemo": "demo", "kiep": "keep", "strinh": "string"}
+    assert skills.discover(" ".join(slips))["corrections"] == slips
+
+
 def test_the_text_output_explains_itself_and_obeys_no_control_character(user):
     bind(user, {"a/SKILL.md": skill("paint", '"Colors \\e[31m for terminals"')})
     shown = user.run("skill:discover", "termnals").stdout
@@ -195,7 +203,7 @@ def test_a_search_imports_nothing_heavy(user):
     bind(user)
     skills.discover("deploy")
     modules = traced(user, "skill:discover", "deploy", "--json")["modules"]
-    assert "babysitter.discovery.index.segment" in modules
+    assert "babysitter.discovery.index.segment" in modules and "babysitter.marketplace.state" not in modules
     assert not {"yaml", "pydantic", "git", "rich", "httpx", "whoosh"}.intersection(modules)
 
 
