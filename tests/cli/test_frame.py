@@ -66,6 +66,8 @@ def test_help_is_short_for_agents_and_whole_for_operators(user):
     assert whole == [command.name for command in COMMANDS]
     assert "harness:install-plugin" in for_agents and "completion" not in for_agents
     assert user.run().stdout == user.run("help").stdout == user.run("-h").stdout != ""
+    first_steps = re.findall(r"^  (babysitter .*?)  ", user.run().stdout, re.MULTILINE)
+    assert first_steps and [complaint(line) for line in first_steps] == [None] * len(first_steps)
     assert user.run("help", "version").stdout == user.run("version", "--help").stdout != ""
 
 
