@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from support import faults
+from support import faults, writers
 from support.user import User, scratch_environment
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -28,9 +28,22 @@ def pytest_itemcollected(item):
         item.add_marker("soak")
 
 
-def pytest_terminal_summary(terminalreporter):
+def writers_left_out(config):
+    """Return the commands that a whole soak should have interrupted, and did not."""
+    is_whole = faults.SOAK_LOG and not (config.option.keyword or config.option.file_or_dir or config.option.collectonly)
+    return sorted(writers.INTERRUPTED - {command for command, _, _ in faults.logged()}) if is_whole else []
+
+
+def pytest_sessionfinish(session):
+    if not hasattr(session.config, "workerinput") and writers_left_out(session.config):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def pytest_terminal_summary(terminalreporter, config):
     if faults.SOAK_LOG and os.path.exists(faults.SOAK_LOG):
         terminalreporter.write_line(faults.summary())
+        for command in writers_left_out(config):
+            terminalreporter.write_line(f"FAILED: no test interrupted {command}.")
 
 
 @pytest.fixture(autouse=True)

@@ -6,13 +6,19 @@ import json
 import random
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from babysitter.api.compression import compress_output
 from support import faults
 from support.furnished import call, furnish, succeed
+from support.libraries import FIRST
+from support.paths import SAMPLES
+from support.repos import Repo, write_files
+from support.runs import py
 
 LIBRARY = "process-library:list; process-library:active --run-id r; skill:discover review; process-library:rollback"
 LIBRARY += "; process-library:update; process-library:use --run-id new; process-library:remove team; gc; health"
@@ -56,6 +62,22 @@ READERS = {
     "home/.a5c/breakpoint-approvals/rules.json": "breakpoint:should-auto-approve review.a; breakpoint:approve-rule b",
     "home/.a5c/trusted-scripts.json": "scripts:list; scripts:untrust; scripts:trust",
 }
+COMPRESSION = "compression:status; compression:config; skill:discover review; compression:set enabled true"
+RESUME = "harness:doctor --run-id asks; run:list; harness:resume --due; harness:resume --run-id asks; gc"
+# These need no plugins and no library of one's own, so they have a quicker set-up.
+SETTINGS_READERS = {
+    "project/.a5c/compression.config.json": f"{COMPRESSION}; health; compression:reset",
+    "home/.a5c/outputs/[0-9a-f]*": "compression:show HANDLE; gc",
+    "home/.a5c/token-stats/v1/*.jsonl": "tokens:stats --all",
+    "project/.a5c/policy.json": "breakpoint:should-auto-approve deploy.a; process-library:update; health",
+    "project/.a5c/plugins.lock": "skill:discover review; process-library:list; process-library:pin --update; gc",
+    "home/.a5c/process-library/pinned/*/.git/babysitter/clone.json": "skill:discover review; plugin:sync; gc",
+    "home/.a5c/runs/asks/runner.json": RESUME,
+    "home/.a5c/driven/*": RESUME,
+    "home/.a5c/daemon.json": "daemon:status; daemon:stop",
+    "home/.a5c/daemon-state.json": "daemon:status; daemon:stop; harness:doctor",
+    "home/.a5c/state/*.places.json": "session:state --session-id s; session:init --session-id s --state-dir other",
+}
 FOLDER = object()
 
 
@@ -96,7 +118,7 @@ def complaints(file, content, lines):
                 Path(source).rename(kept)
                 if content is not FOLDER and Path(kept).is_file() and Path(kept).read_bytes() != content:
                     yield f"{line} changed the damaged file"
-                if (again := call(line)[1]) and "hint" in again and again["error"] in (error, "internal_error"):
+                if (again := call(line)[1]) and "hint" in again and again.get("error") in (error, "internal_error"):
                     yield f"{line} fails after its repair: {again['message']}"
             elif error == "FS_ERROR":
                 yield f"{line} offers no repair: {result['message']}"
@@ -109,10 +131,27 @@ def complaints(file, content, lines):
 @pytest.mark.parametrize("pattern", READERS)
 def test_damage_is_mended_or_named_with_a_repair_that_works(user, tmp_path, pattern):
     task = furnish(user)
-    file = max(tmp_path.glob(pattern.replace("TASK", task)), key=lambda path: path.stat().st_size)
-    lines = READERS[pattern].replace("TASK", task).split("; ")
+    sweep(user, tmp_path, pattern.replace("TASK", task), READERS[pattern].replace("TASK", task))
+
+
+@pytest.mark.parametrize("pattern", list(SETTINGS_READERS)[:: 1 if faults.SOAK else 6])
+def test_damage_to_settings_and_the_runners_files_is_mended_or_named(user, tmp_path, pattern):
+    Repo(user.default_repo, FIRST)
+    write_files(user.project, {".a5c/policy.json": {"allowSources": ["*"], "neverAutoApprove": ["deploy.*"]}})
+    shutil.copytree(SAMPLES / "daemon", user.state)
+    for line in ("process-library:clone", "process-library:pin", "compression:set commandOutputHook.minTokens 9"):
+        succeed(line)
+    succeed("session:init --session-id s --state-dir sessions")
+    call("harness:call --run-id asks --jobs 2 --access full --process", py("await ctx.breakpoint('Go?')"))
+    handle = compress_output(output="Trying again.\n" * 200)["handle"]
+    sweep(user, tmp_path, pattern, SETTINGS_READERS[pattern].replace("HANDLE", handle))
+
+
+def sweep(user, tmp_path, pattern, commands):
+    file = max(tmp_path.glob(pattern), key=lambda path: path.stat().st_size)
+    lines = commands.split("; ")
     gross, fine = damages(file.read_bytes())
-    chance, count = random.Random(pattern), faults.DAMAGE_SHARE
+    chance, count = random.Random(commands), faults.DAMAGE_SHARE
     restore, found = faults.snapshot([user.home, user.project]), []
     for name, content in [case for cases in (gross, fine) for case in chance.sample(cases, min(count, len(cases)))]:
         restore()

@@ -1,16 +1,24 @@
 """The races and interruptions that span areas, or that no area's own tests have."""
 
+import io
 import json
+import sys
 
 import pytest
 
-from support import faults
+from babysitter.cli.catalog import all_operations
+from support import faults, writers
 from support.furnished import call, furnish, succeed
 from support.libraries import FIRST
 from support.marketplaces import Market, versions
 from support.repos import Repo, tree_bytes
 
-RACERS = 64 if faults.SOAK else 16
+RACERS = faults.RACERS
+
+
+def test_every_command_that_writes_is_in_the_soak_or_has_a_reason():
+    writing = {operation.name for operation in all_operations() if operation.effect != "reads"}
+    assert writing - writers.INTERRUPTED == set(writers.EXCEPTIONS) and writing >= writers.INTERRUPTED
 
 
 def sound():
@@ -34,24 +42,23 @@ INTERRUPTED = {
     "log --type cli --message hello": "ok",
     "hook:log --hook-type on-run-start --log-file new/hooks.log": "logFile",
 }
-CASES = [
-    (line, fault)
-    for row, line in enumerate(INTERRUPTED)
-    for fault in (faults.FAULTS if faults.SOAK else [faults.FAULTS[row % 3]])
-]
 
 
-@pytest.mark.parametrize(("line", "fault"), CASES)
-def test_an_interrupted_command_spoils_nothing_and_gives_the_same_answer_again(user, line, fault):
+@pytest.mark.parametrize(("row", "line"), list(enumerate(INTERRUPTED)))
+def test_an_interrupted_command_spoils_nothing_and_gives_the_same_answer_again(user, monkeypatch, row, line):
+    def answer():
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"{}")))
+        return succeed(line)[INTERRUPTED[line]]
+
     furnish(user)
     (user.state / "index").rename(user.state / "unused")
     old, restore = sound(), faults.snapshot([user.home, user.project])
-    key = INTERRUPTED[line]
-    expected = user.json(*line.split(), stdin="{}")[key]
-    restore()
-    for _ in faults.interruptions(user, *line.split(), fault=fault, stdin="{}"):
-        assert sound() == old
-        assert user.json(*line.split(), stdin="{}")[key] == expected
+    expected = answer()
+    for fault in faults.FAULTS if faults.SOAK else [faults.FAULTS[row % 3]]:
+        restore()
+        for _ in faults.interruptions(user, *line.split(), fault=fault, stdin="{}"):
+            assert sound() == old, fault
+            assert answer() == expected, fault
 
 
 @pytest.mark.parametrize("fault", faults.FAULTS if faults.SOAK else ["kill"])

@@ -9,6 +9,7 @@ import pytest
 
 from babysitter.api import marketplaces, plugin_checks, plugin_upkeep, plugins
 from support import faults
+from support.furnished import succeed
 from support.marketplaces import Market, install, read_lock, update, versions
 from support.paths import SAMPLES
 from support.repos import skill, tree_bytes, write_files
@@ -60,7 +61,7 @@ def test_an_interrupted_command_leaves_the_old_state_or_the_new_and_can_be_repea
     old, new = state(), None
     for done in faults.interruptions(user, *arguments, fault=fault):
         left = state()
-        user.json(*arguments)
+        succeed(*arguments)
         new = new or state()
         assert state() == new and left in (old, new) and (done.returncode or left == new)
         assert plugin_upkeep.verify()["findings"] == []
