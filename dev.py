@@ -13,10 +13,10 @@ PYTHON = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin") / "python"
 TASKS = {
     "demo": (".", [["babysitter.cli", "demo"]]),
     "test": (".[agent,mcp,temporal,tui,dev]", [["pytest", "-q", "-n", "auto"]]),
-    "soak": (".[agent,mcp,temporal,tui,dev]", [["pytest", "-q", "-n", "auto", "-m", "soak"]]),
+    "soak": (".[agent,mcp,temporal,tui,dev]", [["pytest", "-q", "-n", "auto", "--dist", "worksteal", "-m", "soak"]]),
     "agents": (".", [["tests.support.agent_programs"]]),
     "docs": (".[mcp]", [["tools.reference"]]),
-    "bench": (".[bench]", [["benchmarks.bench"]]),
+    "bench": (".[bench,mcp]", [["benchmarks.bench"]]),
     "check": (
         ".[agent,mcp,temporal,tui,dev]",
         [["ruff", "check"], ["ruff", "format", "--check"], ["basedpyright", "--pythonpath", PYTHON]],

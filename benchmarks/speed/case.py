@@ -6,10 +6,13 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 OURS, INCUMBENT, APM, SKILLS = "babysitter", "TypeScript", "apm", "skills"
+API, MCP = "API", "MCP"
+"""Our other front ends, which are timed beside the command line."""
 UNCROWDED = "with none"
 """babysitter itself, in a home without other projects' runs."""
 # The least ratios that we accept.
 STATE, DISCOVER, ITERATE, STORED_INSTALL, CHECKED_INSTALL = 3, 4, 2, 2, 1.5
+FETCH, LEVEL, SKILLS_ADD = 2, 1, 1.5
 UNSLOWED = 0.9
 """As fast as with no other runs, within the noise of a measurement."""
 
@@ -35,15 +38,19 @@ class Case(NamedTuple):
     """The home and the project are put back ahead of every call."""
     stdin: str = ""
     rounds: int | None = None
-    """Only one round means a slow job, which gets no warm-up either."""
+    """The most rounds of a slow job. With only one, it gets no warm-up either."""
+    times: int = 1
+    """A quick call is timed this many times in each round."""
+    through: Mapping = {API: None, MCP: None}
+    """Our other front ends, each with its arguments, or with None to take them from the command line."""
     alone: bool = False
-    """The TypeScript tool has no such command."""
+    """The TypeScript tool has no such command, or hands it to a model."""
     figures: Callable | None = None
     """`figures(tool)` gives further measurements, by name, after the last call."""
 
-    def part(self, field, tool):
+    def part(self, field, tool_name):
         value = getattr(self, field)
-        return value.get(tool.name) if isinstance(value, Mapping) else value
+        return value.get(tool_name) if isinstance(value, Mapping) else value
 
 
 class Request(NamedTuple):

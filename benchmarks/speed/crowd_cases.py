@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import time
 
 from babysitter.core.workspace import workspace
 from support.repos import write_files
 from support.runs import Driven
 
-from .case import OURS, UNCROWDED, UNSLOWED, Case, Group, command, containing, count, every, has
+from .case import OURS, UNCROWDED, UNSLOWED, Case, Group, Request, command, containing, count, every, has
 
 RUNS, PROJECTS = 5000, 4
 _PROCESS = """export async function process(inputs, ctx) {
@@ -45,6 +46,8 @@ def _set_up(tool):
         if tool.name == OURS:
             _add_other_runs(tool)
         _run_with_answers(1, run_id="mine")
+    # A cache trusts no file that has only just changed.
+    time.sleep(2.1)
 
 
 def _new_session(tool):
@@ -68,9 +71,18 @@ _BLOCKS = has(decision="block", reason=containing("Waiting on: agent"))
 _CASES = [
     command("run:list --project", _OWN, "this project's", UNSLOWED),
     command("run:list --project --open", _OWN, "this project's open ones", UNSLOWED),
+    command("run:list --limit 1", _OWN, "the newest", UNSLOWED),
+    Case("MCP run_list", Request("mcp", "run_list", {}), _OWN, times=3),
     command("run:list", every(_NEWEST, _lists_all), "all of them", floor=None, rounds=3),
     _hook("stop", "stop", _BLOCKS, "{session}", before=_new_session),
     _hook("stop", "stop without a run", lambda output, tool: output.get("decision") != "block", "unbound"),
     command("breakpoint:history", has(entries__0__runId="mine"), floor=UNSLOWED),
 ]
-GROUPS = [Group("Beside 5,000 runs of other projects", _set_up, _CASES, rivals=(UNCROWDED,))]
+GROUPS = [
+    Group(
+        "Beside 5,000 runs of other projects",
+        _set_up,
+        [case._replace(through={}) for case in _CASES],
+        rivals=(UNCROWDED,),
+    )
+]

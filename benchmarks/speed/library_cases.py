@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.repos import Repo, skill
 
-from .case import INCUMBENT, OURS, Group, after, alone, command, count, every, has, leaves, removes
+from .case import FETCH, INCUMBENT, LEVEL, OURS, Case, Group, after, alone, command, count, every, has, leaves, removes
 from .search_cases import BUNDLED_FOLDER
 from .world import CLONES, megabytes_on_disk, once
 
@@ -84,11 +84,36 @@ def _cloned(output, tool):
     return output["revision"] and any(Path(output["dir"], "library").rglob("SKILL.md"))
 
 
-_ACTIVE = has(binding__dir=f"{{home}}/{CLONE.removeprefix('home/')}/library")
+def _found_in_the_clone(output, tool):
+    library = tool.root / CLONE / "library"
+    return output["skills"][0]["file"].startswith(str(library)) and len(list(library.rglob("SKILL.md"))) > 2000
+
+
+def _many_cases(tool):
+    tool.run("process:init tidy --json")
+    file = tool.project / ".a5c/processes/tidy.test.json"
+    cases = json.loads(file.read_bytes())["cases"]
+    file.write_text(json.dumps({"cases": [cases[n % len(cases)] | {"name": f"case {n}"} for n in range(12)]}))
+
+
+def _unpinned(tool):
+    (tool.project / ".a5c" / "plugins.lock").unlink(missing_ok=True)
+    shutil.rmtree(tool.home / ".a5c" / "process-library" / "pinned", ignore_errors=True)
+
+
+_CLONED_LIBRARY = f"{{home}}/{CLONE.removeprefix('home/')}/library"
+# The TypeScript tool's search takes no query, and reads only the project's bindings.
+_CLONE_AND_SEARCH = {
+    OURS: "process-library:clone --json && process-library:use --json && skill:discover 'STRIDE threat model' --json",
+    INCUMBENT: f"process-library:clone --json && process-library:use --dir {_CLONED_LIBRARY} --state-dir .a5c --json"
+    " && skill:discover --plugin-root {home} --json",
+}
+_TEST = "process:test .a5c/processes/tidy.js"
+_ACTIVE = has(binding__dir=_CLONED_LIBRARY)
 _ADD = "process-library:add team --repo {repo}"
 _SMALL = [
     command("process-library:clone", _cloned, floor=None, writes=True),
-    command("process-library:update", leaves(f"{CLONE}/{NEW_SKILL}"), floor=None, given=_behind, writes=True),
+    command("process-library:update", leaves(f"{CLONE}/{NEW_SKILL}"), floor=FETCH, given=_behind, writes=True),
     alone("process-library:rollback", every(_cloned, removes(f"{CLONE}/{NEW_SKILL}")), given=_updated, writes=True),
     command("process-library:use --dir {library}", leaves(BINDINGS, "default-library"), writes=True),
     command("process-library:active", _ACTIVE, given=bind_small_library, writes=True),
@@ -97,21 +122,25 @@ _SMALL = [
     alone("process-library:list", has(libraries=count(2)), given=after(_ADD), writes=True),
     alone("process-library:pin team", has(applied=True, name="team"), given=after(_ADD), writes=True),
     alone("process:init tidy", has(name="tidy"), writes=True),
-    alone("process:test .a5c/processes/tidy.js", has(passed=True), given=after("process:init tidy"), writes=True),
+    alone(_TEST, has(passed=True, cases=count(3)), given=after("process:init tidy"), writes=True, rounds=3),
+    alone(_TEST, has(passed=True, cases=count(12)), "12 cases", given=_many_cases, writes=True, rounds=2),
     alone("process-library:validate {library}", has(valid=True, counts__skills=bool)),
 ]
 _REAL = [
-    command(
-        "process-library:clone",
-        {OURS: every(_cloned, has(counts__skills=lambda found: found > 2000)), INCUMBENT: _cloned},
-        floor=None,
+    Case(
+        "process-library:clone, with its first search",
+        _CLONE_AND_SEARCH,
+        _found_in_the_clone,
+        LEVEL,
         before=lambda tool: shutil.rmtree(tool.home / ".a5c", ignore_errors=True),
         rounds=1,
+        through={},
         figures=lambda tool: {CLONE_SIZE: megabytes_on_disk(tool.root / CLONE)},
     ),
-    command("process-library:update", _cloned, "nothing new", floor=None, given=_clone_real_library, rounds=3),
+    command("process-library:update", _cloned, "nothing new", floor=FETCH, given=_clone_real_library, rounds=3),
     command("process-library:active", _ACTIVE, given=_clone_real_library),
     alone("plugin:install basic-security", has(instructions=bool, status="pending"), "official", rounds=3),
+    alone("process-library:pin", has(applied=True), given=_clone_real_library, before=_unpinned, rounds=1),
 ]
 _REMOTE = command("skill:fetch-remote --source-type well-known --url {url}", has(skills=count(20)), floor=None)
 GROUPS = [

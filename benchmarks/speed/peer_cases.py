@@ -4,7 +4,7 @@ import shutil
 
 from support.repos import Repo, skill
 
-from .case import APM, OURS, SKILLS, Case, Group, says
+from .case import APM, OURS, SKILLS, SKILLS_ADD, Case, Group, says
 from .world import once
 
 NAMES = [f"skill-{number}" for number in range(10)]
@@ -58,8 +58,10 @@ def _placed(output, tool):
 
 _LISTED = {OURS: says("toolbox"), APM: says("toolbox"), SKILLS: says(*NAMES)}
 _CASES = [
-    Case("add", _ADD, _placed, writes=True),
+    Case("add", _ADD, _placed, SKILLS_ADD, writes=True),
     Case("list", _LIST, _LISTED, given=_add, writes=True),
     Case("restore", _RESTORE, _placed, given=_new_checkout, writes=True),
 ]
-GROUPS = [Group("Ten skills from a repository", _set_up, _CASES, rivals=(APM, SKILLS))]
+GROUPS = [
+    Group("Ten skills from a repository", _set_up, [case._replace(through={}) for case in _CASES], rivals=(APM, SKILLS))
+]

@@ -9,13 +9,13 @@ from support.marketplaces import Market, install
 
 from .case import (
     CHECKED_INSTALL,
+    FETCH,
     INCUMBENT,
     OURS,
     STORED_INSTALL,
     Case,
     Failed,
     Group,
-    Request,
     after,
     alone,
     containing,
@@ -144,21 +144,19 @@ def _lists_new_version(output, tool):
 
 _INSTRUCTIONS = has(instructions=containing("Install p1 1.0.0."))
 _FROM_STORE = {OURS: f"plugin:install {_P1} --offline --json", INCUMBENT: f"plugin:install {_P1} --json"}
-_API_INSTALL = Request("api", "plugins.install", {"plugin_name": "p1", "offline": True})
-_MCP_INSTALL = Request("mcp", "plugin_install", {"pluginName": "p1", "offline": True})
 _SHARED = [
-    stateful(_ADD, _lists_new_version, floor=None),
+    stateful(_ADD, _lists_new_version, floor=FETCH),
     stateful(
-        "plugin:update-marketplace --marketplace-name market --project", _lists_new_version, _outdated, floor=None
+        "plugin:update-marketplace --marketplace-name market --project", _lists_new_version, _outdated, floor=FETCH
     ),
     stateful("plugin:list-plugins --marketplace-name market --project", has(plugins=count(PLUGINS)), _added),
     Case("plugin:install, from the store", _FROM_STORE, _INSTRUCTIONS, STORED_INSTALL, _stored, writes=True),
     stateful(f"plugin:install {_P1}", _INSTRUCTIONS, _stored, "checking the remote", floor=CHECKED_INSTALL),
     stateful(f"plugin:install {_P1}", _INSTRUCTIONS, _added, "not yet in the store", floor=CHECKED_INSTALL),
-    stateful(f"plugin:update {_P0}", has(migrations__0__instructions=containing("Rename")), _outdated, floor=None),
+    stateful(f"plugin:update {_P0}", has(migrations__0__instructions=containing("Rename")), _outdated, floor=FETCH),
     stateful(f"plugin:configure {_P1}", has(instructions=containing("Configure p1")), _installed),
     stateful(f"plugin:uninstall {_P1}", has(instructions=containing("Uninstall p1")), _installed),
-    stateful("plugin:list-installed --project", lambda output, tool: output[0]["name"] == "p1", _installed),
+    stateful("plugin:list-installed --project", says('"name": "p1"'), _installed),
     stateful(_CONFIRM, leaves(REGISTRY, '"p1"'), _prepared),
     stateful(
         "plugin:remove-from-registry p1 --project", every(leaves(REGISTRY), removes(REGISTRY, '"p1"')), _installed
@@ -179,8 +177,6 @@ _OURS_ALONE = [
     stateful("plugin:audit p1", has(passed=True, plugins__0__name="p1"), _installed),
     stateful("plugin:init new-plugin", leaves("project/new-plugin/install.md")),
     stateful("plugin:validate {market}", has(valid=True, plugins=count(PLUGINS))),
-    Case("API plugins.install, from the store", _API_INSTALL, _INSTRUCTIONS, given=_stored, writes=True),
-    Case("MCP plugin_install, from the store", _MCP_INSTALL, _INSTRUCTIONS, given=_stored, writes=True),
 ]
 _SYNCS = [
     alone("plugin:sync --frozen", _synced, "empty store", before=_empty_home, rounds=3, figures=_count_transfers),

@@ -2,29 +2,36 @@
 
 import os
 import platform
+import re
 import subprocess
 from itertools import groupby
 
 import psutil
 
-from .case import OURS, UNCROWDED
+from .case import API, MCP, OURS, SKILLS, UNCROWDED
 from .world import QUIET
 
 
 def conditions(world):
-    def version(program):
-        environment = {"PATH": f"{world.path}{os.pathsep}{os.defpath}", "HOME": str(world.scratch)} | QUIET
-        words = [*world.offline, program, "--version"]
-        return subprocess.run(words, env=environment, capture_output=True, text=True).stdout.split()[-1].lstrip("v")
+    def version(name, program):
+        path = world.search_path(name if name in world.programs else OURS)
+        environment = {"PATH": path, "HOME": str(world.scratch)} | QUIET
+        printed = subprocess.run(
+            [*world.offline, program, "--version"], env=environment, capture_output=True, text=True
+        )
+        return next(iter(re.findall(r"\d+(?:\.\d+)+", printed.stdout)), "of an unknown version")
 
     programs = world.programs | {name: world.path / name for name in ("git", "node")}
     del programs[UNCROWDED]
+    if world.skills_node:
+        programs[f"node for {SKILLS}"] = world.skills_node
     return {
         "system": f"{platform.system()} {platform.machine()}",
         "cores": os.cpu_count(),
         "memoryGb": round(psutil.virtual_memory().total / 2**30),
         "load": round(os.getloadavg()[0], 1),
-        "versions": {name: version(path) for name, path in programs.items()} | {"Python": platform.python_version()},
+        "versions": {name: version(name, path) for name, path in programs.items()}
+        | {"Python": platform.python_version()},
         "offline": bool(world.offline),
     }
 
@@ -33,10 +40,16 @@ def markdown(result):
     facts, rows = result["conditions"], result["cases"]
     versions = ", ".join(f"{name} {version}" for name, version in facts["versions"].items())
     parts = [
+        "# Speed tables",
+        f"The output of `python3 dev.py bench`, in {result['rounds']} rounds, or fewer for slow cases. "
+        "[Benchmarks](../benchmarks.md) has the method. The columns API and MCP time the same call in a Python program "
+        "and an MCP server that are already running.",
         f"{facts['system']}, {facts['cores']} cores, {facts['memoryGb']} GB, load {facts['load']} at the start. "
-        f"{versions}."
+        f"{versions}.",
     ]
     parts += [f"Left out: {what}, as `{variable}` is not set." for variable, what in result["skipped"].items()]
+    if result.get("stopped"):
+        parts.append("The run was stopped early, so later cases are missing.")
     if floors := [row["met"] for row in rows if row["met"] is not None]:
         parts.append(f"{sum(floors)} of {len(floors)} floors are met.")
     for title, group in groupby(rows, lambda row: row["group"]):
@@ -53,7 +66,8 @@ def markdown(result):
 
 
 def _times(rows):
-    names = dict.fromkeys([OURS, *(name for row in rows for name in (*row["tools"], *row["failures"]))])
+    timed = dict.fromkeys([OURS, *(name for row in rows for name in (*row["tools"], *row["failures"]))])
+    names = [name for name in timed if name not in (API, MCP)]
     columns = {"Case": lambda row: row["case"]}
     for name in names:
         columns[f"{name}, ms"] = lambda row, name=name: _cost(row, name, "wallMs")
@@ -62,6 +76,8 @@ def _times(rows):
     if any(row["met"] is not None for row in rows):
         columns["Floor"] = lambda row: f"{row['floor']:g}x" if row["floor"] else ""
         columns["Met"] = lambda row: _verdict(row["met"])
+    for name in filter(timed.__contains__, (API, MCP)):
+        columns[f"{name}, ms"] = lambda row, name=name: _cost(row, name, "wallMs")
     for name in names:
         columns[f"{name}, MB"] = lambda row, name=name: _cost(row, name, "peakMb")
     return _table(list(columns), [[cell(row) for cell in columns.values()] for row in rows])

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -14,13 +15,17 @@ from babysitter.journal.storage.answers import resolve
 from babysitter.journal.storage.ids import new_ulid
 from babysitter.journal.storage.run import writing
 from support.repos import process, write_files
-from support.stand_ins import recorded
+from support.stand_ins import saying
 
 from .case import (
+    API,
     INCUMBENT,
     ITERATE,
+    LEVEL,
+    MCP,
     STATE,
     Case,
+    Failed,
     Group,
     Request,
     after,
@@ -31,8 +36,10 @@ from .case import (
     every,
     has,
     leaves,
+    says,
 )
 from .library_cases import bind_small_library
+from .servers import time_request
 
 DEFINITION = {
     "kind": "agent",
@@ -93,10 +100,46 @@ def _gate(tool):
 
 
 def _stand_in(tool):
-    """A Codex that answers at once, so that only our own time is measured."""
-    write_files(tool.project, {"bin/codex": f"#!/bin/sh\nprintf %s {shlex.quote(recorded('codex', 'ok')['stdout'])}\n"})
+    """A Codex that answers at once, so that only the tool's own time is measured."""
+    answer = shlex.quote(saying("codex", {"ok": True})["stdout"])
+    write_files(tool.project, {"bin/codex": f"#!/bin/sh\ncat >/dev/null\nprintf %s {answer}\n"})
     (tool.project / "bin/codex").chmod(0o755)
-    tool.environment["PATH"] = os.pathsep.join([str(tool.project / "bin"), tool.environment["PATH"]])
+    tool.environment["PATH"] = os.pathsep.join([str(tool.project / "bin"), tool.world.search_path(tool.name)])
+
+
+def _finished_by_an_agent(tool):
+    _stand_in(tool)
+    after(f"session:init {SESSION} --run-id timed", _RESUME)(tool)
+
+
+def _chain(size):
+    """Return a `given` that writes a process of shell tasks, each of which notes its number."""
+
+    def given(tool):
+        _stand_in(tool)
+        write_files(tool.project, {"chain.js": _CHAIN.replace("SIZE", str(size))})
+        tool.facts["chain"] = size
+        if tool.name == INCUMBENT:
+            if not tool.prefix:
+                raise Failed("its runner is only started without a network, which needs `unshare`")
+            # This picks its faster route, on which no model drives the loop.
+            tool.environment["CODEX_THREAD_ID"] = "benchmark"
+
+    return given
+
+
+def _did_the_chain(output, tool):
+    return (tool.project / "done").read_text().split() == list(map(str, range(tool.facts["chain"])))
+
+
+def _drive_through_mcp(tool):
+    """Do what an agent has done before its next iteration: ask for a task, and answer it."""
+    time_request(tool, _MCP_ITERATE)
+    time_request(tool, Request("mcp", "task_post", _MCP_POST))
+
+
+def _moved(tool):
+    shutil.copytree(tool.project, tool.home / "moved", symlinks=True)
 
 
 def _stray_file(tool):
@@ -114,11 +157,22 @@ def _journaled(event, run="timed"):
     return leaves(f"project/.a5c/runs/{run}/journal/*.json", event)
 
 
-def _served(server, name, arguments, expect, **fields):
-    title = f"{server.upper()} {name}"
-    return Case(title, Request(server, name, arguments), expect, alone=server == "api", **fields)
+def _mcp(name, arguments, expect, note="", **fields):
+    """A case that compares the two MCP servers."""
+    return Case(f"MCP {name}{note}", Request("mcp", name, arguments), expect, **fields)
 
 
+_CHAIN = """import { defineTask } from '@a5c-ai/babysitter-sdk';
+const step = defineTask('step', ({ n }) => ({ kind: 'shell', title: 'Step', shell: { command: `echo ${n} >> done` } }));
+export async function process(inputs, ctx) {
+  for (let n = 0; n < SIZE; n++) await ctx.task(step, { n });
+  return { success: true };
+}
+"""
+_RESUME = "harness:resume --run-id timed --harness codex"
+_MCP_ITERATE = Request("mcp", "run_iterate", {"runId": "timed"})
+_RELOCATED = leaves("home/moved/.a5c/runs/timed/journal/*.json", "RUN_RELOCATED")
+_ONLY_API = {API: None}
 _POST = "task:post {run} {effect} --status ok --value {project}/result.json"
 _POSTED = leaves(f"{RUN}/tasks/{{effect}}/result.json", '"ok"')
 _WAITING, _PENDING = (
@@ -127,12 +181,11 @@ _WAITING, _PENDING = (
 )
 _ITERATED = {"expect": _asks_for_the_last, "given": after(_POST), "writes": True}
 _MCP_POST = {"runId": "timed", "effectId": "{effect}", "status": "ok", "value": '{"ok": true}'}
-_API_POST = {"run": "{run}", "effect_id": "{effect}", "status": "ok", "value": "result.json"}
 _BOTH_SIZES = [
-    command("run:iterate {run}", floor=ITERATE, **_ITERATED),
-    command("run:status {run}", _WAITING),
-    command("task:list {run} --pending", _PENDING),
-    command(_POST, _POSTED, writes=True),
+    command("run:iterate {run}", floor=ITERATE, through=_ONLY_API, **_ITERATED),
+    command("run:status {run}", _WAITING, through=_ONLY_API),
+    command("task:list {run} --pending", _PENDING, through=_ONLY_API),
+    command(_POST, _POSTED, writes=True, through=_ONLY_API),
     Case(
         "hook:run, stop",
         "hook:run --harness claude-code --hook-type stop --state-dir {home}/sessions --json",
@@ -142,20 +195,38 @@ _BOTH_SIZES = [
         writes=True,
         stdin='{"session_id": "s1", "cwd": "{project}", "last_assistant_message": "Working."}',
     ),
-    _served("mcp", "run_iterate", {"runId": "timed"}, **_ITERATED),
-    _served("mcp", "run_status", {"runId": "timed"}, _WAITING),
-    _served("mcp", "task_list", {"runId": "timed", "pendingOnly": True}, _PENDING),
-    _served("mcp", "task_post", _MCP_POST, _POSTED, writes=True),
-    _served("api", "runs.iterate_run", {"run": "{run}"}, **_ITERATED),
-    _served("api", "runs.run_status", {"run": "{run}"}, _WAITING),
-    _served("api", "tasks.list_tasks", {"run": "{run}", "pending": True}, _PENDING),
-    _served("api", "tasks.post_task", _API_POST, _POSTED, writes=True),
+    _mcp("run_iterate", _MCP_ITERATE.arguments, _asks_for_the_last, before=_drive_through_mcp, writes=True),
+    _mcp("run_iterate", _MCP_ITERATE.arguments, note=", first call", **_ITERATED),
+    _mcp("run_status", {"runId": "timed"}, _WAITING),
+    _mcp("task_list", {"runId": "timed", "pendingOnly": True}, _PENDING),
+    _mcp("task_post", _MCP_POST, _POSTED, writes=True),
+    alone("run:verify {run}", every(has(ok=True), _counts_events(lambda output: output["events"]))),
+    alone("run:relocate {home}/moved/.a5c/runs/timed --to {home}/moved", _RELOCATED, given=_moved, writes=True),
+    alone(_RESUME, every(has(outcome="success"), _journaled("RUN_COMPLETED")), given=_stand_in, writes=True),
+    *(
+        alone(line, expect, given=_finished_by_an_agent, writes=True)
+        for line, expect in {
+            "cost:stats {run}": has(totalInputTokens=bool),
+            f"session-history {SESSION}": has(runSummaries=count(1)),
+            "harness:doctor --run-id timed": every(has(ok=True), says("timed")),
+            "harness:cleanup --keep-days 0 --yes": lambda output, tool: not tool.facts["run"].exists(),
+        }.items()
+    ),
 ]
 _CREATE = "run:create --process-id p --entry {project}/process.js#process --inputs inputs.json --run-id new"
+_CREATED_THROUGH = {
+    API: None,
+    MCP: {"processId": "p", "entrypoint": "process.js", "inputs": {"size": 3}, "runId": "new"},
+}
+_CALL = "--process {project}/chain.js --workspace {project} --harness codex"
 _OTHERS = [
-    command(_CREATE, _journaled("RUN_CREATED", "new"), floor=None, writes=True),
+    command(_CREATE, _journaled("RUN_CREATED", "new"), floor=None, writes=True, through=_CREATED_THROUGH),
     command("run:events {run}", _counts_events(lambda output: len(output["events"]))),
-    command("run:rebuild-state {run}", _counts_events(lambda output: output["metadata"]["stateVersion"]), writes=True),
+    command(
+        "run:rebuild-state {run}",
+        _counts_events(lambda output: output.get("metadata", output)["stateVersion"]),
+        writes=True,
+    ),
     command(
         "run:repair-journal {run}",
         every(has(repaired=True), _counts_events(lambda output: output["journal"]["keptEvents"])),
@@ -165,13 +236,6 @@ _OTHERS = [
     command("task:show {run} {effect}", has(effect__effectId="{effect}")),
     alone("task:cancel {run} {effect}", _journaled("EFFECT_CANCELLED"), writes=True),
     alone("run:list", has(runs__0__runId="timed")),
-    alone("run:verify {run}", every(has(ok=True), _counts_events(lambda output: output["events"]))),
-    alone(
-        "run:relocate moved --runs-dir {home}/runs --to {home}",
-        leaves("home/runs/moved/journal/*.json", "RUN_RELOCATED"),
-        given=after("run:create --entry process.js --run-id moved --runs-dir {home}/runs"),
-        writes=True,
-    ),
     alone("run:halt {run} --reason done", _journaled("RUN_HALTED"), writes=True),
     alone(
         "run:assign-process bare --entry process.js",
@@ -181,19 +245,24 @@ _OTHERS = [
     ),
     alone("run:recover-process-error failing", has(recovered=True), given=_failing_run, writes=True),
     alone("task:run gated {gate}", has(success=True), given=_gate, writes=True),
-    *(
-        alone(line, has(outcome="success", tasks__ok=1), given=_gate, writes=True)
-        for line in (
-            "harness:call --process gate.js",
-            "harness:yolo --process gate.js",
-            "harness:resume --run-id gated",
-        )
+    Case(
+        "harness:call", f"harness:call {_CALL} --no-interactive", _did_the_chain, given=_chain(3), writes=True, rounds=3
     ),
-    alone("harness:invoke codex --prompt Hello", has(success=True), given=_stand_in, writes=True),
-    alone("cost:stats {run}", has(totalInputTokens=0)),
+    Case(
+        "harness:yolo",
+        f"harness:yolo {_CALL}",
+        _did_the_chain,
+        given=_chain(3),
+        writes=True,
+        rounds=3,
+        through={API: {"process": "chain.js", "interactive": False}},
+    ),
+    alone(f"harness:call {_CALL}", _did_the_chain, "200 tasks", given=_chain(200), writes=True, rounds=1),
+    command("harness:invoke codex --prompt Hello", every(has(success=True), says("ok")), floor=None, given=_stand_in),
 ]
-_LONG = [case._replace(rounds=3) if isinstance(case.call, Request) else case for case in _BOTH_SIZES]
+_SHORT = [case._replace(floor=LEVEL, times=3) if case.name == "MCP run_iterate" else case for case in _BOTH_SIZES]
+_LONG = [case if case.floor else case._replace(rounds=3) for case in _BOTH_SIZES]
 GROUPS = [
-    Group("A run of 3 tasks", partial(set_up_run, size=3), [*_BOTH_SIZES, *_OTHERS]),
+    Group("A run of 3 tasks", partial(set_up_run, size=3), [*_SHORT, *_OTHERS]),
     Group("A run of 1,000 tasks", partial(set_up_run, size=1000), _LONG),
 ]

@@ -9,14 +9,14 @@ from functools import partial
 from babysitter.api.runs import create_run
 from support.repos import git, process, skill
 
-from .case import DISCOVER, INCUMBENT, OURS, Case, Failed, Group, Request, alone, every, has, says
+from .case import API, DISCOVER, INCUMBENT, OURS, Case, Failed, Group, Request, alone, every, has, says
 from .servers import time_request
 from .wheel import ROOT
 from .world import CLONES, megabytes_on_disk, once
 
 BUNDLED, REAL, LARGE = "Bundled library", "Real library", "Library ten times the real one"
 FIRST_INDEX, SEARCH, AFTER_EDIT = "skill:discover, first index", "skill:discover", "skill:discover, after one edit"
-MCP_SEARCH = "MCP skill_discover, warm"
+API_SEARCH, MCP_SEARCH = "API skills.discover, warm", "MCP skill_discover, warm"
 ONE_PIN, MANY_PINS = "Snapshots with one pinned run, MB", "Snapshots with 100 pinned runs, MB"
 BUNDLED_FOLDER = ROOT / "fixtures" / "library"
 BUNDLED_QUERIES = ["STRIDE threat model", "find the cause of a flaky test", "write the release notes", "code reveiw"]
@@ -132,7 +132,7 @@ def _search(name, call, expect=_finds, before=_uncached, **fields):
             time_request(tool, ours._replace(arguments={"query": "review"}))
 
     ours = call[OURS] if isinstance(call, dict) else call
-    return Case(name, call, expect, given=given, before=before, alone=ours is call, **fields)
+    return Case(name, call, expect, given=given, before=before, alone=ours is call, through={}, **fields)
 
 
 _STRIDE = "skill:discover 'STRIDE threat model' --json"
@@ -140,14 +140,14 @@ _COMMANDS = {OURS: "skill:discover '{query}' --json", INCUMBENT: "skill:discover
 _PHRASINGS = "skill:discover --query '{query}' --query 'fix bug' --query 'React TypeScript' --json"
 _API = Request("api", "skills.discover", {"query": "{query}"})
 _MCP = Request("mcp", "skill_discover", {"query": "{query}"})
-_FIRST = Case(FIRST_INDEX, _STRIDE, every(_finds, says("(?i)stride")), before=_drop_index, alone=True)
+_FIRST = Case(FIRST_INDEX, _STRIDE, every(_finds, says("(?i)stride")), before=_drop_index, alone=True, through={})
 _SEARCHES = [
     _search(SEARCH, _COMMANDS, floor=DISCOVER),
     _search(f"{SEARCH}, three phrasings", _COMMANDS | {OURS: _PHRASINGS}, floor=DISCOVER),
     alone("skill:show {shown}", says("(?i)stride", "usedBy"), given=_index),
     _search("API skills.discover, new process", _API._replace(fresh=True)),
-    _search("API skills.discover, warm", _API, rounds=30),
-    _search(MCP_SEARCH, {OURS: _MCP, INCUMBENT: _MCP._replace(arguments={"pluginRoot": "{home}"})}, rounds=9),
+    _search(API_SEARCH, _API, times=5),
+    _search(MCP_SEARCH, {OURS: _MCP, INCUMBENT: _MCP._replace(arguments={"pluginRoot": "{home}"})}, times=3),
 ]
 _AFTER_EDITS = [
     _search(name, call, has(skills__0__name="{query}"), _edit)
@@ -159,10 +159,12 @@ _PINNED = alone(
     "pinning the library",
     given=_pin_first_run,
     figures=_pinned_disk,
+    through={API: None},
 )
 _LARGE_SEARCHES = [_FIRST._replace(rounds=1), *_SEARCHES]
+_TENFOLD = [case._replace(rounds=case.rounds or 3, times=1) for case in (*_LARGE_SEARCHES, *_AFTER_EDITS)]
 GROUPS = [
     Group(BUNDLED, _set_up_bundled, [_FIRST, *_SEARCHES]),
     Group(REAL, partial(_set_up_real, copies=1), [*_LARGE_SEARCHES, _PINNED, *_AFTER_EDITS], needs=CLONES),
-    Group(LARGE, partial(_set_up_real, copies=10), [*_LARGE_SEARCHES, *_AFTER_EDITS], needs=CLONES),
+    Group(LARGE, partial(_set_up_real, copies=10), _TENFOLD, needs=CLONES),
 ]

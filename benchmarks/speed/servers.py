@@ -7,21 +7,27 @@ from pathlib import Path
 import psutil
 
 from .case import Failed
-from .tool import Sample
+from .tool import Sample, stop
 
 _HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
 
 
 def time_request(tool, request):
     """The memory is what the process holds afterwards. An MCP server's CPU time is not known."""
-    if request.fresh:
+    if request.fresh or tool.environment != tool.environment_of_servers:
         tool.stop_servers()
+        tool.environment_of_servers = dict(tool.environment)
     start, call = {"api": (_start_api, _call_api), "mcp": (_start_mcp, _call_mcp)}[request.server]
     started = time.perf_counter()
     if request.server not in tool.servers:
         start(tool)
     process = tool.servers[request.server]
-    wall, cpu, output = call(tool, process, request.name, tool.fill(request.arguments))
+    try:
+        wall, cpu, output = call(tool, process, request.name, tool.fill(request.arguments))
+    except Exception:
+        # The next case gets a new server, as this one may have ended or may still answer.
+        stop(tool.servers.pop(request.server))
+        raise
     if request.fresh:
         wall, cpu = time.perf_counter() - started, None
     return Sample(wall, cpu, psutil.Process(process.pid).memory_info().rss, output)

@@ -9,6 +9,7 @@ GROUPS = [group for module in _MODULES for group in module.GROUPS]
 UNTIMED = {
     "harness:contrib": "It needs a person at a terminal.",
     "harness:forever": "It does not end.",
+    "worker": "It does not end, so only its --help is timed.",
     "observe": "It has a benchmark of its own.",
     "tui": "It needs a person at a terminal.",
 }

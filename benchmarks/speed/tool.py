@@ -9,6 +9,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from select import select
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -16,7 +17,7 @@ import psutil
 
 from .case import Failed
 
-TIMEOUT_SECONDS = 900
+TIMEOUT_SECONDS = 300
 SAMPLE_SECONDS = 0.02
 
 
@@ -32,7 +33,7 @@ class Tool:
         self.name, self.program, self.root, self.environment, self.world = name, program, root, environment, world
         self.home, self.project, self.prefix = root / "home", root / "project", prefix
         self.facts = {"home": self.home, "project": self.project}
-        self.servers = {}
+        self.servers, self.environment_of_servers = {}, {}
         self.calls = 0
         """How many calls of the present case came before this one."""
         self.streams = [root.with_name(f"{name}.{stream}") for stream in ("stdin", "stdout", "stderr")]
@@ -44,6 +45,8 @@ class Tool:
         """The value, with its `{fields}` filled in from `facts`."""
         if isinstance(value, dict):
             return {key: self.fill(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self.fill, value))
         return re.sub(r"\{(\w+)\}", lambda field: str(self.facts[field[1]]), value) if isinstance(value, str) else value
 
     def start(self, words):
@@ -88,6 +91,8 @@ class Tool:
         process.stdin.flush()
         if not answered:
             return None
+        if process is not self.launcher and not select([process.stdout], [], [], TIMEOUT_SECONDS)[0]:
+            raise Failed(f"no answer in {TIMEOUT_SECONDS} seconds")
         if not (line := process.stdout.readline()):
             raise Failed(f"the process ended: {self.streams[2].read_text('utf-8', 'replace')[-400:]}")
         return json.loads(line)

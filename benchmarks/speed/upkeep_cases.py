@@ -6,7 +6,7 @@ import shutil
 from support import upkeep_agent
 from support.repos import Repo, tree_bytes, write_files
 
-from .case import Case, Group, alone, has, says
+from .case import Group, after, alone, every, has
 from .run_cases import set_up_run
 from .wheel import ROOT
 
@@ -24,11 +24,15 @@ def _set_up(tool):
     tool.environment["PATH"] = os.pathsep.join(map(str, (program.parent, tool.world.path)))
 
 
+def _stops_a_daemon(tool):
+    return tool.run("daemon:stop --json")["stopped"]
+
+
 _AGENT = "--harness claude-code --no-interactive"
 _CASES = [
     alone(f"harness:plan --prompt 'Add a flag' {_AGENT}", has(planOnly=True), writes=True),
     *(
-        alone(f"{line} {_AGENT}", has(outcome="success"), writes=True)
+        alone(f"{line} {_AGENT}", has(outcome="success"), writes=True, rounds=3)
         for line in (
             "harness:retrospect",
             "harness:assimilate --prompt 'Our triage guide'",
@@ -38,8 +42,8 @@ _CASES = [
             "harness:anycli ledger",
         )
     ),
-    Case("daemon:start and stop", "daemon:start --json && daemon:stop --json", says("logFile"), alone=True),
+    alone("daemon:start", every(has(running=True), lambda output, tool: _stops_a_daemon(tool)), rounds=3),
     alone("daemon:status", has(running=False)),
-    alone("daemon:stop", has(stopped=False), "with none running"),
+    alone("daemon:stop", has(stopped=True, running=False), before=after("daemon:start"), rounds=3),
 ]
 GROUPS = [Group("Planning and upkeep", _set_up, _CASES, rivals=())]

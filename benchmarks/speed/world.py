@@ -15,6 +15,7 @@ from .tool import Tool
 
 CLONES = "BABYSITTER_TEST_CLONES"
 PROGRAMS = {INCUMBENT: "BABYSITTER_TEST_INCUMBENT", APM: "BABYSITTER_TEST_APM", SKILLS: "BABYSITTER_TEST_SKILLS"}
+SKILLS_NODE = "BABYSITTER_TEST_SKILLS_NODE"
 # APM_E2E_TESTS turns off apm's check for a newer release.
 QUIET = {"DO_NOT_TRACK": "1", "DISABLE_TELEMETRY": "1", "APM_E2E_TESTS": "1"}
 
@@ -30,6 +31,12 @@ class World:
         self.path.mkdir()
         for name in ("git", "node"):
             (self.path / name).symlink_to(shutil.which(name) or sys.exit(f"The benchmark needs {name} on PATH."))
+        self.skills_node = _named_by(SKILLS_NODE)
+
+    def search_path(self, name):
+        """Return a program's PATH. npm's `skills` may need a newer Node than the one that the others get."""
+        own_node = [self.skills_node.parent] if name == SKILLS and self.skills_node else []
+        return os.pathsep.join(map(str, [self.programs[name].parent, *own_node, self.path, os.defpath]))
 
     def absent(self):
         """What is left out, by the variable that would bring it in."""
@@ -50,7 +57,7 @@ class World:
             (root / made).mkdir(parents=True)
         git(root / "project", "init", "--quiet", "--template=")
         environment = scratch_environment(root / "home", folder / "default-library") | QUIET
-        environment["PATH"] = os.pathsep.join([str(program.parent), str(self.path), os.defpath])
+        environment["PATH"] = self.search_path(name)
         environment["TMPDIR"] = str(root / "tmp")
         return Tool(name, program, root, environment, self, [] if loopback else self.offline)
 

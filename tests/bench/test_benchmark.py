@@ -1,4 +1,3 @@
-import shlex
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -6,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from babysitter.cli.catalog import all_operations
-from speed import report, suite
-from speed.case import INCUMBENT, OURS, Case, Request, command, has, leaves
+from babysitter.cli.mcp.server import TOOLS
+from speed import front_ends, report, suite
+from speed.case import API, INCUMBENT, MCP, OURS, Case, Group, Request, command, has, leaves
 from speed.checkpoint import Checkpoint
 from speed.measuring import measure_case, measure_group
 from speed.targets import judge
@@ -32,19 +32,39 @@ def tools(world):
         yield [ours, theirs]
 
 
-def timed_commands():
+def timed():
+    """Yield each command with each front end that it is timed through, where None is the command line."""
+    tools = {tool.name: tool.operation.name for tool in TOOLS.values()}
     for group in suite.GROUPS:
         for case in group.cases:
-            call = case.call[OURS] if isinstance(case.call, dict) else case.call
-            if isinstance(call, Request):
-                yield "mcp:serve" if call.server == "mcp" else call.name
-            else:
-                yield shlex.split(call)[0]
+            call = case.part("call", OURS)
+            if operation := front_ends.operation_of(case):
+                yield from ((operation.name, name) for name in (None, *front_ends.requests(case)))
+            elif isinstance(call, Request) and call.server == "mcp":
+                yield (tools[call.name], MCP) if call.name else ("mcp:serve", None)
+            elif isinstance(call, Request) and call.name == "skills.discover":
+                yield "skill:discover", API
 
 
-def test_every_command_has_a_case_or_a_reason():
-    commands = {found.name for found in all_operations()}
-    assert commands - set(timed_commands()) == set(suite.UNTIMED)
+def test_every_command_is_timed_through_each_of_its_front_ends_or_has_a_reason():
+    wanted = {(found.name, name) for found in all_operations() for name in (None, *front_ends.front_ends_of(found))}
+    assert {name for name, _ in wanted - set(timed())} == set(suite.UNTIMED)
+
+
+def test_a_command_line_gives_the_arguments_of_the_other_front_ends():
+    requests = front_ends.requests(command("task:list {run} --pending", has()))
+    assert requests[API] == Request("api", "tasks.list_tasks", {"run": "{run}", "pending": True})
+    assert requests[MCP] == Request("mcp", "task_list", {"runId": "{run}", "pendingOnly": True})
+
+
+def test_a_broken_set_up_or_case_costs_only_its_own_cells(world):
+    def set_up(tool):
+        assert tool.name == OURS
+
+    cases = [command("version", has(version=bool), given=lambda tool: 1 / 0), command("version", has(version=bool))]
+    broken, whole = measure_group(Group("Group", set_up, cases), world, rounds=1)
+    assert (list(broken["failures"]), broken["tools"]) == ([INCUMBENT, OURS], {})
+    assert (list(whole["failures"]), list(whole["tools"])) == ([INCUMBENT], [OURS])
 
 
 def test_each_label_selects_its_case_alone():
@@ -68,9 +88,10 @@ def test_a_failed_call_gets_no_time_and_no_ratio(tools, their_call, cause):
 def test_each_call_starts_from_the_same_state_and_the_warm_up_is_not_counted(tools):
     # A second `session:init` would be refused.
     case = command("session:init --session-id s1", leaves("home/.a5c/state/s1.md"), writes=True, floor=1e-9)
+    case = case._replace(through={API: None})
     row = measure_case(case, tools, rounds=2)
     assert (row["failures"], row["met"]) == ({}, True)
-    assert [len(costs["samplesMs"]) for costs in row["tools"].values()] == [2, 2]
+    assert [len(costs["samplesMs"]) for costs in row["tools"].values()] == [2, 2, 2]
     assert not any(tree_bytes(tool.home) for tool in tools)
 
 
@@ -93,11 +114,12 @@ def test_a_checkpoint_undoes_every_kind_of_change(tmp_path):
 
 def test_a_group_is_reported_as_a_table(world):
     del world.programs[INCUMBENT]
-    [group] = suite.select("3 tasks: (API runs.)?run.(iterate|status)$")
-    rows = measure_group(group, world, rounds=1)
-    assert [row["failures"] for row in rows] == [{}] * 3
-    text = report.markdown({"conditions": report.conditions(world), "cases": rows, "skipped": {}, "targets": []})
-    assert "### A run of 3 tasks\n\n| Case | babysitter, ms | babysitter, MB |\n" in text
+    [group] = suite.select("3 tasks: run:(iterate|status)$")
+    rows = list(measure_group(group, world, rounds=1))
+    assert [row["failures"] for row in rows] == [{}] * 2
+    result = {"rounds": 1, "conditions": report.conditions(world), "cases": rows, "skipped": {}, "targets": []}
+    text = report.markdown(result)
+    assert "### A run of 3 tasks\n\n| Case | babysitter, ms | API, ms | babysitter, MB |\n" in text
     assert "\n| run:iterate | " in text
 
 
