@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ..core.paths import StrPath
+from ..core.workspace import current_folder
 from ..journal.storage.locate import find_run
 from .arguments_runs import DryRun, Next, RunName, RunsDir, add_next, next_failed
 from .declaration import Arg, operation
@@ -80,13 +82,20 @@ def create_run(
     In Python, `inputs` may be the inputs themselves, `discover=False` skips the search for skills and agents, and
     `bind=False` leaves every session alone.
     """
-    from ..orchestration import create
+    from ..journal.hosts.entrypoint import parse_entry
+    from ..journal.hosts.host import Hosts
 
     session = {"harness": harness, "session_id": session_id, "state_dir": state_dir, "max_iterations": max_iterations}
-    process = create.ProcessChoice(entry, process_id, process_revision, inputs)
-    options = create.RunOptions(run_id, request, prompt, non_interactive, runs_dir, session if bind else None)
-    search = create.Search(_find_process, partial(_load_discover, plugin_root) if discover else None)
-    created: Any = create.create_run(process, options, search, dry_run=dry_run)
+    with Hosts(current_folder()) as hosts:
+        if entry:
+            # The interpreter starts while the rest is imported.
+            hosts.warm_up(parse_entry(os.fspath(entry)))
+        from ..orchestration import create
+
+        process = create.ProcessChoice(entry, process_id, process_revision, inputs)
+        options = create.RunOptions(run_id, request, prompt, non_interactive, runs_dir, session if bind else None)
+        search = create.Search(_find_process, partial(_discover, plugin_root=plugin_root) if discover else None)
+        created: Any = create.create_run(process, options, search, hosts, dry_run=dry_run)
     if not next or dry_run:
         return created
     return add_next(created, lambda: created.get("initialIteration") or iterate_run(created["runDir"]))
@@ -279,11 +288,10 @@ def _find_process(name: str, run_id: str, session_id: str | None) -> str | None:
     return find_entry(name, "process", run_id, session_id=session_id).get("file")
 
 
-def _load_discover(plugin_root: StrPath | None) -> Callable[..., Mapping[str, Any]]:
-    """Import all that a search needs, and return the search."""
+def _discover(**arguments: Any) -> Mapping[str, Any]:
     from .skills import discover
 
-    return partial(discover, plugin_root=plugin_root)
+    return discover(**arguments)
 
 
 def plugin_steps(run: Run, hook_type: str, payload: dict[str, Any]) -> Any:

@@ -62,11 +62,13 @@ class RunOptions(NamedTuple):
 
 class Search(NamedTuple):
     find_process: FindProcess
-    load_discover: Callable[[], Discover] | None = None
-    """Imports the search for skills and agents, and returns it. None skips that search."""
+    discover: Discover | None = None
+    """None skips the search for skills and agents."""
 
 
-def create_run(process: ProcessChoice, options: RunOptions, search: Search, *, dry_run: bool) -> Created | PlannedRun:
+def create_run(
+    process: ProcessChoice, options: RunOptions, search: Search, hosts: Hosts, *, dry_run: bool
+) -> Created | PlannedRun:
     entry, process_id, revision, given_inputs = process
     inputs = read_inputs(given_inputs)
     run_id = new_ulid() if options.run_id is None else safe_name(options.run_id, "run id")
@@ -82,7 +84,7 @@ def create_run(process: ProcessChoice, options: RunOptions, search: Search, *, d
             source = find_process(os.fspath(entry), library, _look_up(search.find_process, run_id, session.session_id))
             if not (dry_run or source.is_module):
                 source, other_library = held.enter_context(snapshot_of_other_library(source, run_dir))
-            _check_loads(source, current_folder(), None if dry_run or source.is_module else search.load_discover)
+            check_loads(source, hosts)
             inputs, missing = complete_inputs(inputs, options.prompt, source)
         elif process_id:
             report.warn("--process-id is ignored without --entry. Give it to `run:assign-process`.")
@@ -109,8 +111,8 @@ def create_run(process: ProcessChoice, options: RunOptions, search: Search, *, d
             if bound := session.attach(run_id, run_dir):
                 result["session"] = bound
         _claim(run_id, run_dir, library or other_library, source)
-    if entry and search.load_discover and not source.is_module:
-        _add_discoveries(result, source, search.load_discover())
+    if entry and search.discover and not source.is_module:
+        _add_discoveries(result, source, search.discover)
     scripts = Scripts(run_dir, run.metadata)
     scripts.fire("on-run-start", {"entry": shown, "inputs": inputs})
     scripts.add_skipped(result)
@@ -137,7 +139,7 @@ def assign_process(run_dir: Path, process: ProcessChoice, find: FindProcess, *, 
         source, other_library = find_process(os.fspath(entry), library, _look_up(find, run.id, None)), None
         if not (dry_run or source.is_module):
             source, other_library = held.enter_context(snapshot_of_other_library(source, None))
-        _check_loads(source, cwd, None)
+        check_loads(source, Hosts(cwd))
         stored = run.dir / "inputs.json"
         if inputs is None and stored.exists():
             inputs = read_json(stored)
@@ -173,15 +175,6 @@ def _default_id(entry: StrPath) -> str:
 
 def _entry_text(source: Entrypoint, run_dir: Path) -> str:
     return entry_text(entry_fields(source, run_dir)["entrypoint"])
-
-
-def _check_loads(source: Entrypoint, cwd: Path, meanwhile: Callable[[], object] | None) -> None:
-    """Import the process. `meanwhile` is called while its interpreter starts, which shortens the command."""
-    with Hosts(cwd) as hosts:
-        if meanwhile:
-            hosts.warm_up(source)
-            meanwhile()
-        check_loads(source, hosts)
 
 
 def read_inputs(inputs: Inputs) -> Any:

@@ -51,7 +51,8 @@ class Hosts:
         self.expired = False
         self.printed: deque[str] = deque(maxlen=MAX_PRINTED_LINES)
         self._started: list[Host] = []
-        self._warm: dict[Entrypoint, Host] = {}
+        self._warm: dict[bool, Host] = {}
+        """The hosts that have yet to be given a process, by whether they run Python."""
         self._timer: Timer | None = None
 
     def __enter__(self) -> Self:
@@ -97,13 +98,14 @@ class Hosts:
         return all(host.process.poll() is None for host in self._started)
 
     def warm_up(self, source: Entrypoint) -> None:
-        """Let the interpreter start while the journal is read. It runs nothing until it is told to."""
-        if source not in self._warm:
+        """Start the interpreter for a process like `source` ahead of time. It runs nothing until it is told to."""
+        if source.is_python not in self._warm:
             with suppress(BabysitterError):
-                self._warm[source] = self._spawn(source)
+                self._warm[source.is_python] = self._spawn(source)
 
     def start(self, source: Entrypoint, **message: Any) -> Host:
-        host = self._warm.pop(source, None) or self._spawn(source)
+        host = self._warm.pop(source.is_python, None) or self._spawn(source)
+        host.source = source
         self._start_timer()
         host.send({"file": source.file, "exportName": source.export, "trial": env_var(TRIAL_VARIABLE), **message})
         return host
@@ -205,10 +207,11 @@ class Host:
 
 
 def check_loads(source: Entrypoint, hosts: Hosts) -> None:
-    """Import the module, without calling the process."""
-    host = hosts.start(source, check=True, now=0, seed="")
-    while (message := host.receive())["op"] != "loaded":
-        pass
+    """Import the module without calling the process, and end the hosts."""
+    with hosts:
+        host = hosts.start(source, check=True, now=0, seed="")
+        while (message := host.receive())["op"] != "loaded":
+            pass
     if source.export and message["exportName"] != source.export:
         report.warn(f"{source.file} has no export {source.export!r}, so its {message['exportName']!r} export is used.")
 
