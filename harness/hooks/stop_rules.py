@@ -120,7 +120,7 @@ def situation(run: RunSummary | None) -> str:
 def next_step(run: RunSummary | None) -> str:
     """Say what the agent should do, without revealing the proof. The run is named by its folder, to work anywhere."""
     folder = run.run_dir if run else "RUN"
-    iterate, status = (f"`{command(name, folder, '--json')}`" for name in ("run:iterate", "run:status"))
+    iterate, status = f"`{command('run:iterate', folder, '--brief')}`", f"`{command('run:status', folder, '--json')}`"
     if run and run.state == "completed":
         step = f"Read completionProof from {status}, and end your reply with it inside <promise></promise> tags."
         if shortfall_of(run):
@@ -128,11 +128,11 @@ def next_step(run: RunSummary | None) -> str:
     elif run and run.state in ("failed", "halted"):
         step = f"{status} gives the cause. Correct it if you can, or tell the user."
     elif run and any(effect.kind != "sleep" for effect in run.pending):
-        listing = command("task:list", folder, "--pending", "--json")
-        post = command("task:post", folder, "EFFECT", "--status", "ok", "--value", "FILE", "--json")
+        execute = command("task:run", "RUN", "EFFECT", "--next", "--brief")
+        post = command("task:post", "RUN", "EFFECT", "--status", "ok", "--value", "-", "--next", "--brief")
         step = (
-            f"Do the tasks in `{listing}`, or wait for those under way. "
-            f"Write each result to a JSON file, post it with `{post}`, then call {iterate}."
+            f"Do the tasks that {iterate} lists, or wait for those under way. Execute a shell or node task with "
+            f"`{execute}`. Pipe any other's result, as JSON, to `{post}`."
         )
     else:
         step = f"Call {iterate}."

@@ -342,6 +342,8 @@ def test_other_people_s_text_stays_text(user):
     answer = stop(session_id=odd)
     told = "\n".join([answer["reason"], answer["systemMessage"], start(odd)["hookSpecificOutput"]["additionalContext"]])
     assert "\x1b" not in told and "`touch" not in told
-    lines = re.findall(r"`(babysitter (?:task:list|run:status) .*?)`", told)
+    lines = re.findall(r"`(babysitter (?:run:iterate|run:status) .*?)`", told)
+    # This run has no process to iterate.
+    lines = [line.replace("run:iterate", "run:status") for line in lines]
     assert [user.run(line, command=["bash", "-c"]).returncode for line in lines] == [0, 0]
     assert not (user.project / "made").exists()
