@@ -67,7 +67,9 @@ class RunHosts:
 
 
 def _surroundings(cwd: Path) -> object:
-    return cwd, project_root(cwd), dict(current_environment())
+    # A host stays in its folder when another folder takes that path.
+    inode = os.stat(cwd).st_ino if os.path.isdir(cwd) else None
+    return cwd, inode, project_root(cwd), dict(current_environment())
 
 
 def _changed_since(file: str, moment: int) -> bool:

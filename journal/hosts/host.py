@@ -95,7 +95,7 @@ class Hosts:
 
     @property
     def are_alive(self) -> bool:
-        return all(host.process.poll() is None for host in self._started)
+        return not self.expired and all(host.process.poll() is None for host in self._started)
 
     def warm_up(self, source: Entrypoint) -> None:
         """Start the interpreter for a process like `source` ahead of time. It runs nothing until it is told to."""

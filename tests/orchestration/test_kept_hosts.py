@@ -94,6 +94,17 @@ def test_a_python_process_is_replayed_in_a_host_that_has_started_early(as_comman
     assert len(hosts()) == 1 and list(run.asked()) == ["b"]
 
 
+def test_no_host_works_in_a_folder_that_was_replaced(as_command):
+    Path(".git").mkdir(exist_ok=True)
+    Path("work").mkdir()
+    entry = Path(py("await ctx.task(work, {'n': 1})\nopen('mark', 'w')")).absolute()
+    with workspace("work"):
+        run = after_one_answer(entry)
+    Path("work").rename("old")
+    Path("work").mkdir()
+    assert run.iterate()["status"] == "completed" and Path("work", "mark").exists()
+
+
 def test_edits_and_a_new_environment_are_seen(as_command):
     body = "const word = inputs.w + globalThis.process.env.W + '%s'; await ctx.task(work, {n: 0});" + LOOP
     run = Driven(js(body % "a"), inputs={"w": "i"})
