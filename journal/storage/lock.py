@@ -11,17 +11,15 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-from ...core import report
 from ...core.clock import timestamp
 from ...core.errors import BabysitterError
 from ...core.files import close_to_others, json_bytes, read_bytes
-from ...core.locks import MAX_WAIT_SECONDS, locked
+from ...core.locks import MAX_WAIT_SECONDS, locked, wait_for
 from ...core.workspace import env_var
 
 UNKNOWN_OWNER_SECONDS = 5
 """How long a `run.lock` holds that is still empty, or names a living program that is not the TypeScript tool."""
 _OWNER = "babysitter-python"
-_POLL_SECONDS = 0.1
 _CALLER_VARIABLE = "BABYSITTER_HELD_RUN_LOCKS"
 _held_files: ContextVar[tuple[Path, ...]] = ContextVar("held_files", default=())
 
@@ -70,22 +68,17 @@ def _mark(file: Path) -> str | None:
 
 
 def _acquire_file(file: Path, wait: float) -> None:
-    started, has_told_user = time.monotonic(), False
-    while True:
+    started = time.monotonic()
+
+    def take() -> bool:
         with suppress(FileExistsError), open(file, "xb") as made:
             made.write(json_bytes({"pid": os.getpid(), "owner": _OWNER, "acquiredAt": timestamp()}))
-            return
-        waited = time.monotonic() - started
-        if not _is_held(file, waited):
+            return True
+        if not _is_held(file, time.monotonic() - started):
             file.unlink(missing_ok=True)
-            continue
-        if waited > wait:
-            message = f"The TypeScript tool still holds {file} after {wait:g} seconds."
-            raise BabysitterError("lock_timeout", message, "Let it finish or stop it, then run this command again.")
-        if waited > 1 and not has_told_user:
-            report.note(f"Waiting for the owner of {file} to finish")
-            has_told_user = True
-        time.sleep(_POLL_SECONDS)
+        return False
+
+    wait_for(take, file, wait)
 
 
 def _is_held(file: Path, waited: float) -> bool:

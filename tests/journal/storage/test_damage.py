@@ -262,7 +262,7 @@ def test_the_typescript_tools_lock_is_waited_for_until_its_owner_dies(midway, us
     with subprocess.Popen(["node", "-e", "process.stdin.resume()", "babysitter"], stdin=subprocess.PIPE) as owner:
         lock = hold(midway, owner.pid, age=3600)
         posting = user.start("task:post", "run", effect, "--status", "ok", "--value-inline", "2")
-        assert "Waiting for the owner" in posting.stderr.readline()
+        assert "Waiting for another babysitter command" in posting.stderr.readline()
         assert midway.status()["state"] == "waiting"
     posting.communicate()
     assert midway.output() == ["did 1", 2] and not lock.exists()
