@@ -282,7 +282,7 @@ def rebuild_state(run: RunName, *, dry_run: DryRun = False, runs_dir: RunsDir = 
     return recover.rebuild_state(find_run(run, runs_dir), dry_run=dry_run)
 
 
-def _find_process(name: str, run_id: str, session_id: str | None) -> str | None:
+def _find_process(run_id: str, session_id: str | None, name: str) -> str | None:
     from .skills import find_entry
 
     return find_entry(name, "process", run_id, session_id=session_id).get("file")

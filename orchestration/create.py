@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ from ..library.snapshots.claims import claim, take_run_id
 from ..library.snapshots.take import snapshot_for_run
 from .inputs import complete_inputs
 from .iterate import iterate
-from .process_files import LookUp, find_process, snapshot_of_other_library
+from .process_files import find_process, snapshot_of_other_library
 from .results import Assigned, Created, PlannedRun
 from .services import Scripts, release_library
 
@@ -38,8 +39,8 @@ DISCOVERED_PER_KIND = 5
 _LEAST_DISCOVERED_SCORE = 0.4
 """Below this, a skill or an agent that the process does not name is seldom related to it."""
 Inputs = StrPath | Mapping[str, Any] | None
-FindProcess = Callable[[str, str, str | None], str | None]
-"""Takes a process's id, a run's id and a session's id. Returns the process's file, or raises `entry_not_found`."""
+FindProcess = Callable[[str, str | None, str], str | None]
+"""Takes a run's id, a session's id and a process's id. Returns the process's file, or raises `entry_not_found`."""
 Discover = Callable[..., Mapping[str, Any]]
 
 
@@ -81,7 +82,8 @@ def create_run(
         library = held.enter_context(_pinned_library(run_dir, run_id, session.session_id, dry_run))
         source, other_library, missing = Entrypoint(BARE, None), None, []
         if entry is not None:
-            source = find_process(os.fspath(entry), library, _look_up(search.find_process, run_id, session.session_id))
+            look_up = partial(search.find_process, run_id, session.session_id)
+            source = find_process(os.fspath(entry), library, look_up)
             if not (dry_run or source.is_module):
                 source, other_library = held.enter_context(snapshot_of_other_library(source, run_dir))
             check_loads(source, hosts)
@@ -136,7 +138,7 @@ def assign_process(run_dir: Path, process: ProcessChoice, find: FindProcess, *, 
             raise BabysitterError("PROCESS_ALREADY_ASSIGNED", message, "Add --force to replace it.")
         cwd = working_folder(run.dir, run.metadata) if dry_run else follow_project(run).cwd
         library = held.enter_context(_pinned_library(run.dir, run.id, None, dry_run))
-        source, other_library = find_process(os.fspath(entry), library, _look_up(find, run.id, None)), None
+        source, other_library = find_process(os.fspath(entry), library, partial(find, run.id, None)), None
         if not (dry_run or source.is_module):
             source, other_library = held.enter_context(snapshot_of_other_library(source, None))
         check_loads(source, Hosts(cwd))
@@ -160,10 +162,6 @@ def assign_process(run_dir: Path, process: ProcessChoice, find: FindProcess, *, 
     if dry_run:
         result["dryRun"] = True
     return result
-
-
-def _look_up(find: FindProcess, run_id: str, session_id: str | None) -> LookUp:
-    return lambda name: find(name, run_id, session_id)
 
 
 def _default_id(entry: StrPath) -> str:

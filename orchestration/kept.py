@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -142,14 +142,11 @@ def hosts_for(run_dir: Path, cwd: Path, source: Entrypoint | None) -> Iterator[R
         lent.hosts.release_all()
         lent = None
     lent = lent or RunHosts(cwd)
-    try:
+    with ExitStack() as ending:
+        ending.enter_context(lent.hosts)
         if source and not lent.last:
             lent.hosts.warm_up(source)
         yield lent
         if keeper and lent.prepare_next(source):
-            return keeper.keep(run_dir, lent)
-    except BaseException:
-        lent.hosts.kill_groups()
-        lent.hosts.release_all()
-        raise
-    lent.hosts.release_all()
+            ending.pop_all()
+            keeper.keep(run_dir, lent)

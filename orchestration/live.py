@@ -79,7 +79,7 @@ def live_run(run_dir: Path, runs_dir: StrPath | None, plugin_steps: PluginSteps 
     followed = FollowedRun(run_dir)
     with followed.writing() as run:
         # A run that has ended for good is only read, so its project may be gone.
-        cwd = run_dir if run.end and not run.can_recover else follow_project(run).cwd
+        cwd = run_dir if run.is_final else follow_project(run).cwd
     with Hosts(cwd) as hosts:
         yield LiveRun(followed, hosts, runs_dir, plugin_steps)
     # The cache lists every task, so writing it after each would make a run's cost quadratic.

@@ -132,7 +132,7 @@ def _is_in_project(run_dir: Path) -> bool:
 def _list_entry(run_dir: Path, open_only: bool) -> ListedRun | None:
     try:
         run = read_run(run_dir)
-        if open_only and run.end and not run.can_recover:
+        if open_only and run.is_final:
             return None
         return listed_run(run, find_place(run_dir, run.metadata).project)
     except (BabysitterError, OSError) as error:

@@ -112,7 +112,7 @@ def after_end(run: Run, scripts: Scripts) -> None:
     else:
         scripts.fire("on-run-fail", facts | {"error": run.end.data.get("error") or run.end.data.get("reason")})
     # A run that can still be recovered needs its snapshot.
-    if not run.can_recover:
+    if run.is_final:
         release_library(run.id, run.dir)
 
 

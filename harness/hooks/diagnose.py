@@ -49,7 +49,7 @@ def explain_loop(run_dir: Path, project: Path, decisions: list[HookDecision]) ->
     own = [decision for decision in decisions if decision.get("sessionId") == session.id]
     bound_at = session.metadata.get("runBoundAt", "")
     stops = [decision for decision in decisions if decision["hook"] == "stop" and decision["ts"] >= bound_at]
-    if own_stops := [stop for stop in stops if stop in own]:
+    if own_stops := [stop for stop in stops if stop.get("sessionId") == session.id]:
         return _explain_stop(session, own_stops[-1], resume)
     if own:
         return LoopState(False, f"Session {session.id} is bound, and none of its turns has ended since.")

@@ -29,7 +29,6 @@ TRANSCRIPT_LAG_SECONDS = 1
 """How long to wait for the proof to reach the transcript. Some harnesses write it after the hook starts."""
 
 _POLL_SECONDS = 0.05
-_JOURNAL_WAIT_SECONDS = 1
 
 
 class Stop(NamedTuple):
@@ -143,7 +142,6 @@ def _record(run: RunSummary, harness: str, session_id: str, iteration: int, reas
         "timestamp": timestamp(),
     }
     try:
-        with locked(run.run_dir, wait=_JOURNAL_WAIT_SECONDS):
-            append_event(run.run_dir, "STOP_HOOK_INVOKED", data)
+        append_event(run.run_dir, "STOP_HOOK_INVOKED", data)
     except (BabysitterError, OSError) as error:
         report.warn(f"The stop was not recorded in the journal: {error}")

@@ -72,7 +72,7 @@ def with_warnings(done: Iteration, *first: str) -> Iteration:
         warnings.append(f"Task {task_id} now has other arguments than at first. Its key is the same, so it stands.")
     if not played.outcome:
         warnings += _repeat_warnings(played, done.requested)
-        warnings += _reopened_warnings(played.run, played) + _unrecorded_answer_warnings(played.run)
+        warnings += _reopened_warnings(played) + _unrecorded_answer_warnings(played.run)
     for warning in warnings:
         report.warn(warning)
     return done._replace(warnings=warnings)
@@ -160,8 +160,8 @@ def _predates_run(source: Entrypoint, run: Run) -> bool:
     return not source.is_module and os.path.getmtime(source.file) * 1000 <= recorded_ms(run.events[0])
 
 
-def _reopened_warnings(run: Run, played: Replay) -> list[str]:
-    warnings = []
+def _reopened_warnings(played: Replay) -> list[str]:
+    run, warnings = played.run, []
     for step in played.waiting:
         if step.rejections and step.effect and step.effect.kind == "breakpoint":
             reason = read_task(run, step.effect)["metadata"].get("rejection", {}).get("response")

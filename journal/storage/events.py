@@ -26,7 +26,7 @@ from .metadata import read_metadata
 STAGED_JOURNAL = "journal.repaired"
 HEAD_REF = "state/head.json"
 STATE_REF = "state/state.json"
-_APPEND_WAIT_SECONDS = 2
+_APPEND_WAIT_SECONDS = 1
 _NAME = re.compile(rf"(\d{{6,}})\.({ULID_PATTERN})\.json")
 _CHECKSUM_KEY = b',\n  "checksum": "'
 _USUAL_FILE_BYTES = 16384

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ...core.errors import BabysitterError
-from .events import event_names, mark_head, read_event
+from .events import event_names, mark_head, read_named_events
 from .lock import locked_run
 from .run import Run, read_run
 
@@ -60,8 +60,7 @@ class FollowedRun:
         names, known = event_names(run.dir), len(run.events)
         if names[known - 1 : known] != [run.events[-1].filename]:
             raise self._rewritten()
-        for name in names[known:]:
-            event = read_event(run.dir, name)
+        for event in read_named_events(run.dir, names[known:]):
             if event.seq != len(run.events) + 1:
                 raise self._rewritten()
             run.apply(event)

@@ -102,13 +102,18 @@ class Run:
 
     @property
     def is_over(self) -> bool:
-        """Tell whether the run has ended for good. An error in the process's code can still be corrected."""
+        """Tell whether the run has ended, unless by an error in its code, which the next iteration tries again."""
         return bool(self.end and self.end.type != "PROCESS_RUNTIME_ERROR")
 
     @property
     def can_recover(self) -> bool:
         """Tell whether the run has failed, and not by a person's decision."""
         return bool(self.end and self.state == "failed" and "manual_seal_reason" not in self.end.data)
+
+    @property
+    def is_final(self) -> bool:
+        """Tell whether the run has ended, and no recovery can reopen it."""
+        return bool(self.end) and not self.can_recover
 
     @property
     def completion_proof(self) -> str | None:

@@ -79,7 +79,7 @@ def _describe(run_dir: Path) -> IndexedFacts:
     run = read_run(run_dir)
     found = [*_posted_answers(run), *_own_approvals(run)]
     latest = max((answer["resolvedAt"] for answer in found), default="")
-    return IndexedFacts(latest, found, is_final=bool(run.end) and not run.can_recover)
+    return IndexedFacts(latest, found, is_final=run.is_final)
 
 
 def _newest_first(runs: list[Row], breakpoint_id: str | None) -> list[BreakpointAnswer]:
