@@ -1,5 +1,8 @@
 """The request reaches the process, and missing inputs are named."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from babysitter.api import runs
@@ -42,5 +45,5 @@ def test_the_warning_comes_before_the_first_task_and_spares_inputs_with_defaults
 @pytest.mark.parametrize("blank", [None, ""])
 def test_a_blank_request_in_the_inputs_does_not_hide_the_prompt(user, blank):
     write_files(user.project, {"in.json": {"request": blank}})
-    created = user.json("run:create", "--entry", "bug-hunt", "--inputs", "in.json", "--prompt", "It crashes", "--next")
-    assert created["next"]["nextActions"][0]["taskDef"]["agent"]["prompt"]["context"] == {"request": "It crashes"}
+    created = user.json("run:create", "--entry", "bug-hunt", "--inputs", "in.json", "--prompt", "It crashes")
+    assert json.loads(Path(created["runDir"], "inputs.json").read_text()) == {"request": "It crashes"}
