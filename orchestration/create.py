@@ -31,6 +31,7 @@ from ..library.snapshots.claims import claim, take_run_id
 from ..library.snapshots.take import snapshot_for_run
 from .inputs import complete_inputs
 from .iterate import iterate
+from .kept import expect_iteration
 from .process_files import find_process, snapshot_of_other_library
 from .results import Assigned, Created, PlannedRun
 from .services import Scripts, release_library
@@ -113,6 +114,8 @@ def create_run(
             if bound := session.attach(run_id, run_dir):
                 result["session"] = bound
         _claim(run_id, run_dir, library or other_library, source)
+    if entry:
+        expect_iteration(run_dir, Path(run.metadata["cwd"]), source)
     if entry and search.discover and not source.is_module:
         _add_discoveries(result, source, search.discover)
     scripts = Scripts(run_dir, run.metadata)

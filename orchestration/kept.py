@@ -133,6 +133,14 @@ def keeping_hosts() -> Iterator[None]:
         keeper.close()
 
 
+def expect_iteration(run_dir: Path, cwd: Path, source: Entrypoint) -> None:
+    """Start the interpreter for a new run's first iteration, if hosts are being kept."""
+    if keeper := _keeper.get():
+        waiting = RunHosts(cwd)
+        waiting.hosts.warm_up(source)
+        keeper.keep(run_dir, waiting)
+
+
 @contextmanager
 def hosts_for(run_dir: Path, cwd: Path, source: Entrypoint | None) -> Iterator[RunHosts]:
     """Yield the hosts for one iteration. Afterwards they are kept, inside `keeping_hosts`, or else ended."""

@@ -40,8 +40,9 @@ def after_one_answer(entry):
 
 
 def test_one_host_serves_a_whole_run(as_command):
-    run = after_one_answer(js(LOOP, top=WORD))
+    run = Driven(js(LOOP, top=WORD))
     [first] = hosts()
+    run.post(run.actions()[0])
     append_event(run.dir, "STOP_HOOK_INVOKED", {})
     for _ in range(2):
         served = run.iterate()
