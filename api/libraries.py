@@ -327,7 +327,7 @@ def _usable_binding(run_id: str | None, session_id: str | None, state_dir: StrPa
 
 def _set_up_default(ref: str | None, state_dir: StrPath | None) -> Binding:
     root = defaults.default_clone(state_dir)
-    binding = _clone_as_default(defaults.with_choices(defaults.default_source(), ref, None), root, state_dir)
+    binding = _clone_as_default(defaults.with_choices(defaults.source_for(), ref, None), root, state_dir)
     _index(Path(binding["dir"]), worktree_at(root))
     return binding
 
@@ -364,7 +364,7 @@ def _bind(binding: Binding, run_id: str | None, session_id: str | None, state_di
     if run_id and "revision" in binding:
         from ..library.snapshots.take import bind_to_snapshot
 
-        return bind_to_snapshot(binding, [run_id], state_dir, session_id)
+        return bind_to_snapshot(binding, run_id, state_dir, session_id)
     with editing_bindings(state_dir) as state:
         if run_id:
             state["runBindings"][run_id] = binding
@@ -434,7 +434,7 @@ def _updated(tree: Worktree, moved: Moved, *, applied: bool) -> UpdatedLibrary:
 
 
 def _active(found: Resolved, bootstrapped: bool, state_dir: StrPath | None) -> Active:
-    source, root = defaults.default_source(), defaults.default_clone(state_dir)
+    source, root = defaults.source_for(), defaults.default_clone(state_dir)
     usual = defaults.USUAL_SUBPATH if not root.is_dir() or (root / defaults.USUAL_SUBPATH).is_dir() else "."
     library, reference = root / (source.subpath or usual), defaults.reference_subpath()
     spec = {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import time
 from contextlib import suppress
@@ -62,12 +61,11 @@ def store(handle: str, output: bytes, exit_code: int | None, run_id: str | None,
 def expired(keep_days: float, room: int = 0) -> list[Path]:
     """List the originals that are too old, or too many to leave `room` bytes free under the limit."""
     found = []
-    with suppress(FileNotFoundError, NotADirectoryError):
-        for name in os.listdir(outputs_dir()):
-            with suppress(FileNotFoundError):
-                if name != _PRUNED_MARKER:
-                    status = os.stat(outputs_dir() / name)
-                    found.append((status.st_mtime, status.st_size, outputs_dir() / name))
+    for path in outputs_dir().glob("*"):
+        with suppress(FileNotFoundError):
+            if path.name != _PRUNED_MARKER:
+                status = path.stat()
+                found.append((status.st_mtime, status.st_size, path))
     oldest_kept, total, paths = time.time() - keep_days * 86_400, room, []
     for modified, size, path in sorted(found, reverse=True):
         total += size

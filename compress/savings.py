@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, get_args
 
 from ..core.clock import timestamp
 from ..core.errors import BabysitterError
@@ -61,16 +61,12 @@ def record(layer: LayerId | Literal["retrieved"], program: str, before: int, aft
 
 def run_savings(run_id: str | None) -> RunSavings:
     """Sum one run's records, or with None those from outside any run."""
-    layers = {layer: _layer_savings(0, 0, 0) for layer in ("1a", "1b", "2", "3")}
-    retrieved, date = 0, None
-    for entry in _records(_file(run_id)):
-        date = date or entry["at"][:10]
-        if entry["layer"] == "retrieved":
-            retrieved += entry["after"]
-        else:
-            layers[entry["layer"]] = _sum([layers[entry["layer"]], _layer_savings(1, entry["before"], entry["after"])])
-    total = _sum(list(layers.values()))
+    records = list(_records(_file(run_id)))
+    layers = {layer: _sum([entry for entry in records if entry["layer"] == layer]) for layer in get_args(LayerId)}
+    retrieved = sum(entry["after"] for entry in records if entry["layer"] == "retrieved")
+    total = _sum([entry for entry in records if entry["layer"] != "retrieved"])
     total["tokensSaved"] -= retrieved
+    date = records[0]["at"][:10] if records else None
     return RunSavings(
         runId=run_id or "", date=date, **total, reductionPct=_percent(total), byLayer=layers, retrievedTokens=retrieved
     )
@@ -79,7 +75,7 @@ def run_savings(run_id: str | None) -> RunSavings:
 def all_savings() -> AllSavings:
     runs = [run_savings(path.stem) for path in sorted((_folder() / "runs").glob("*.jsonl"))]
     everything = [*runs, run_savings(None)]
-    total = _sum(list(everything))
+    total = LayerSavings(**{key: sum(each[key] for each in everything) for key in LayerSavings.__annotations__})
     return AllSavings(
         totalRuns=len(runs),
         totalEvents=total["eventCount"],
@@ -109,12 +105,14 @@ def _records(path: Path) -> Iterator[SavingRecord]:
                     yield entry
 
 
-def _layer_savings(events: int, before: int, after: int) -> LayerSavings:
-    return LayerSavings(eventCount=events, originalTokens=before, compressedTokens=after, tokensSaved=before - after)
-
-
-def _sum(parts: list[LayerSavings]) -> LayerSavings:
-    return LayerSavings(**{key: sum(part[key] for part in parts) for key in LayerSavings.__annotations__})
+def _sum(records: list[SavingRecord]) -> LayerSavings:
+    before, after = sum(entry["before"] for entry in records), sum(entry["after"] for entry in records)
+    return {
+        "eventCount": len(records),
+        "originalTokens": before,
+        "compressedTokens": after,
+        "tokensSaved": before - after,
+    }
 
 
 def _percent(total: LayerSavings) -> float:

@@ -112,17 +112,19 @@ def editing_bindings(state_dir: StrPath | None = None) -> Iterator[StoredBinding
 
 def record_move(root: Path, revision: str, ref: str | None, state_dir: StrPath | None) -> None:
     """Tell the bindings that lie in the clone `root` where it now stands."""
-
-    def within(state: StoredBindings) -> list[Binding]:
-        return [bound for _, bound in labelled(state) if "snapshotOf" not in bound and lies_in(bound, root)]
-
-    if any((bound.get("revision"), bound.get("ref")) != (revision, ref) for bound in within(read_bindings(state_dir))):
+    bound = bound_in(read_bindings(state_dir), root)
+    if any((binding.get("revision"), binding.get("ref")) != (revision, ref) for _, binding in bound):
         with editing_bindings(state_dir) as state:
-            for bound in within(state):
-                bound["revision"] = revision
-                bound.pop("ref", None)
+            for _, binding in bound_in(state, root):
+                binding["revision"] = revision
+                binding.pop("ref", None)
                 if ref:
-                    bound["ref"] = ref
+                    binding["ref"] = ref
+
+
+def bound_in(state: StoredBindings, root: Path) -> list[tuple[str, Binding]]:
+    """Return the bindings that follow the clone `root`, with their places in the file."""
+    return [(label, bound) for label, bound in labelled(state) if "snapshotOf" not in bound and lies_in(bound, root)]
 
 
 def lies_in(binding: Binding, folder: Path) -> bool:

@@ -37,7 +37,7 @@ def snapshot_of_other_library(source: Entrypoint, new_run: Path | None) -> Itera
         return
     holder = new_ulid()
     try:
-        snapshot = bind_to_snapshot(live, [holder], new_run=new_run)
+        snapshot = bind_to_snapshot(live, holder, new_run=new_run)
         yield source._replace(file=str(_in_snapshot(Path(source.file), snapshot))), snapshot
     finally:
         release_library(holder, new_run)

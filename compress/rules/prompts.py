@@ -11,18 +11,14 @@ PLAIN_LANGUAGES = {"", "text", "txt", "plaintext"}
 FENCE = r"( *+)(`{3,}+|~{3,}+)([^`]*+)$"
 
 
-def shorten_fenced_output(
-    prompt: str, closing_line: str, *, lossless: bool = False, min_tokens: int = 500
-) -> Shortened:
+def shorten_fenced_output(prompt: str, closing_line: str, *, min_tokens: int = 500) -> Shortened:
     """Shorten the fenced blocks of `prompt` that hold tool output, if the prompt has at least `min_tokens`.
 
     `closing_line` ends each shortened block, and tells the reader how to get the original prompt.
     """
-    if len(prompt) > LONGEST_OUTPUT:
-        return unchanged(prompt)
-    before = count_tokens(prompt)
-    if before < min_tokens:
-        return Shortened(prompt, (), before, before)
+    original = unchanged(prompt)
+    if len(prompt) > LONGEST_OUTPUT or original.tokens < min_tokens:
+        return original
     lines = prompt.split("\n")
     printed: list[str] = []
     rules: list[str] = []
@@ -33,12 +29,12 @@ def shorten_fenced_output(
         if not (language in OUTPUT_LANGUAGES or (language in PLAIN_LANGUAGES and opens_with_command)):
             continue
         block = "\n".join(lines[start:end]) + "\n"
-        result = shorten(block, "\n".join(commands), None, closing_line, lossless=lossless)
+        result = shorten(block, "\n".join(commands), None, closing_line)
         printed += [*lines[position:start], result.text.removesuffix("\n")] if result.rules else lines[position:end]
         rules += result.rules
         position = end
     text = "\n".join(printed + lines[position:])
-    return Shortened(text, tuple(dict.fromkeys(rules)), before, count_tokens(text))
+    return Shortened(text, tuple(dict.fromkeys(rules)), original.tokens, count_tokens(text))
 
 
 def _fenced_blocks(lines: list[str]) -> list[tuple[str, int, int]]:

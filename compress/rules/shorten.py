@@ -57,9 +57,9 @@ def shorten(
     """
     original = unchanged(output)
     before = original.tokens
-    if len(output) > LONGEST_OUTPUT:
+    if len(output) > LONGEST_OUTPUT or len(command) > LONGEST_COMMAND:
         return original
-    if before < min_tokens or len(command) > LONGEST_COMMAND or _is_binary(output) or _is_already_cut(output):
+    if before < min_tokens or _is_binary(output) or _is_already_cut(output):
         return original
     page = Page(output, failed=exit_code != 0)
     if not _apply_rules(page, CommandTraits(command), lossless=lossless):

@@ -82,11 +82,6 @@ class Worktree:
             return Refs(self.git().text("rev-parse", "HEAD"), None, commits)
         return Refs(commits[branch], branch.removeprefix("refs/heads/"), commits)
 
-    def overlooked(self) -> list[str]:
-        """Return the files that `status` was told not to look at, which is a common way to keep an edit to oneself."""
-        records = self.git().records("ls-files", "-v", "-z")
-        return [line[2:] for line in records if line[0] != "H" and os.path.lexists(self.root / line[2:])]
-
     def status(self, within: Collection[str] = ()) -> WorktreeStatus:
         """Compare the files with HEAD: all, or at least those `within` these paths."""
         options = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall", "--ignored")

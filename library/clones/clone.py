@@ -26,7 +26,7 @@ from ...core.workspace import current_folder
 from ..checkout.apply import exclusively, follow_branch, move_refs
 from ..checkout.record import FORMAT, CloneRecord, read_record, record_file
 from ..checkout.worktree import Worktree, worktree_at
-from ..defaults import USUAL_SUBPATH, default_source, reference_subpath, subpath_setting
+from ..defaults import USUAL_SUBPATH, reference_subpath, subpath_setting, with_login
 from ..entries.reader import has_entries
 
 _MAX_POINTER_BYTES = 1024
@@ -52,14 +52,9 @@ def ensure_clone(source: GitUrl, root: Path) -> Worktree:
 
 
 def origin_of(tree: Worktree) -> GitUrl | None:
-    """Return the clone's remote. A clone stores no login, so the one in the library repository setting is added."""
     git = tree.git()
     url = git.settings().get(f"remote.{git.remote_name()}.url")
-    origin = parse_source(url, tree.root) if url else None
-    with suppress(BabysitterError):
-        if origin and (configured := default_source()).login_url and configured.url == origin.url:
-            return origin._replace(login_url=configured.login_url)
-    return origin
+    return with_login(parse_source(url, tree.root)) if url else None
 
 
 def library_subpath(tree: Worktree) -> str:
@@ -106,9 +101,8 @@ def _create(source: GitUrl, target: RemoteRef, root: Path, *, with_files: bool) 
         library = below(files, subpath)
         if not library and subpath != ".":
             message = f"{source.url} has no folder {subpath!r} at {commit[:12]}."
-            raise BabysitterError(
-                "no_library", message, "Name the library's folder with --subpath, or `.` for the root."
-            )
+            hint = "Name the library's folder with --subpath, or `.` for the root."
+            raise BabysitterError("no_library", message, hint)
         folders = sorted({subpath, reference_subpath() or subpath})
         fetch_files(git, checked_out(files, folders))
         if subpath != ".":

@@ -8,6 +8,7 @@ from pathlib import Path
 from ...core.clock import timestamp
 from ...core.errors import BabysitterError
 from ...core.shell import command
+from ...core.state import present
 from ..bindings import Binding
 from ..checkout.record import read_record
 from ..checkout.worktree import enclosing_worktree, worktree_at
@@ -38,5 +39,4 @@ def binding_for(folder: Path, ref: str | None = None) -> Binding:
         if facts.get("revision"):
             check_stands_at(tree, ref)
         facts["ref"] = ref or (record["ref"] if record else None)
-    known = {key: value for key, value in facts.items() if value}
-    return Binding(dir=str(folder), **known, boundAt=timestamp())
+    return Binding(dir=str(folder), **present(facts), boundAt=timestamp())

@@ -31,7 +31,9 @@ def _own_work(tree: Worktree) -> str | None:
     git, refs = tree.git(), tree.refs()
     if any(tree.shared_dir.glob("worktrees/*")) or any(tree.shared_dir.glob("modules/*")):
         return "it holds the repository of a linked worktree or a submodule"
-    if tree.status().edited or tree.overlooked():
+    # Telling `git status` to overlook a file is a common way to keep an edit to oneself.
+    overlooked = (line[2:] for line in git.records("ls-files", "-v", "-z") if line[0] != "H")
+    if tree.status().edited or any(os.path.lexists(tree.root / name) for name in overlooked):
         return "it holds edited, new or ignored files"
     remote = git.remote_name()
     for ref in refs.commits:

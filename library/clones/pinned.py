@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 from ...core import report
 from ...core.errors import BabysitterError
 from ...core.files import file_digest
 from ...core.git.refs import find_target
-from ...core.git.remote_url import GitUrl, check_ref, check_subpath, parse_source
+from ...core.git.remote_url import GitUrl, check_subpath, parse_source
 from ...core.git.run import Git
 from ...core.paths import project_root
 from ...core.policy import check_source
 from ...core.shell import command, shell_line
+from ...core.state import present
 from ..bindings import Binding
 from ..checkout.worktree import Worktree, enclosing_worktree, worktree_at
-from ..defaults import default_source
+from ..defaults import ref_to_follow, with_login
 from ..entries.reader import read_folder
 from ..pins import LibraryPin, binding_of, clone_root
 from .changed_entries import ChangedEntries
@@ -36,20 +37,19 @@ def pin_of(binding: Binding) -> LibraryPin:
         report.warn(f"The edits in {folder} are not committed, so the pinned library does not have them.")
     if not now.get("repoUrl"):
         report.warn(f"{tree.root} has no remote, so the pin works only where that folder can be reached.")
-    return _pin(now.get("repoUrl") or str(tree.root), now.get("ref"), commit, path)
+    url = now.get("repoUrl") or str(tree.root)
+    return cast(LibraryPin, present({"url": url, "ref": now.get("ref"), "commit": commit, "path": path}))
 
 
 def newest(pin: LibraryPin, ref: str | None) -> LibraryPin:
     """Ask the remote where `ref`, or else the pin's own, stands now. `HEAD` is the default branch."""
-    ref = ref or pin.get("ref")
-    ref = check_ref(ref) if ref and ref != "HEAD" else None
-    source = _source(pin)
+    ref, source = ref_to_follow(ref or pin.get("ref")), _source(pin)
     target = find_target(Git(remote=source), source.git_url, ref)
-    if len(target.commit) == target.id_length:
-        return _pin(pin["url"], ref, target.commit, pin["path"])
-    if pin["commit"].startswith(target.commit):
-        return _pin(pin["url"], ref, pin["commit"], pin["path"])
-    raise BabysitterError("invalid_ref", f"{ref!r} is not a branch, a tag or a whole commit id.", "Give one of those.")
+    commit = pin["commit"] if pin["commit"].startswith(target.commit) else target.commit
+    if len(commit) != target.id_length:
+        message = f"{ref!r} is not a branch, a tag or a whole commit id."
+        raise BabysitterError("invalid_ref", message, "Give one of those.")
+    return cast(LibraryPin, present({"url": pin["url"], "ref": ref, "commit": commit, "path": pin["path"]}))
 
 
 def restore(pin: LibraryPin, *, offline: bool = False) -> Worktree:
@@ -89,16 +89,5 @@ def _entry_digests(pin: LibraryPin) -> dict[str, str]:
     return {entry.path: file_digest(folder / entry.path) for entry in read_folder(folder)}
 
 
-def _pin(url: str, ref: str | None, commit: str, path: str) -> LibraryPin:
-    if ref:
-        return {"url": url, "ref": ref, "commit": commit, "path": path}
-    return {"url": url, "commit": commit, "path": path}
-
-
 def _source(pin: LibraryPin) -> GitUrl:
-    """Return the pin's repository. A lock holds no login, so the one in the library repository setting is added."""
-    source = parse_source(pin["url"], project_root())
-    with suppress(BabysitterError):
-        if (configured := default_source()).url == source.url:
-            return source._replace(login_url=configured.login_url)
-    return source
+    return with_login(parse_source(pin["url"], project_root()))

@@ -15,15 +15,16 @@ from ...core.git.errors import GitError
 from ...core.git.fetch import append_settings, create_repository, fetch_commit, fetch_files, stored_commit
 from ...core.git.objects import ChangedPath, checked_out, differences, sides
 from ...core.git.refs import RemoteRef, find_target
-from ...core.git.remote_url import GitUrl, check_ref
+from ...core.git.remote_url import GitUrl
 from ...core.git.run import Git
 from ...core.meanwhile import needing_next
 from ...core.paths import StrPath
 from ...core.shell import command, shell_line
-from ..bindings import labelled, lies_in, read_bindings, record_move, state_root
+from ..bindings import bound_in, read_bindings, record_move, state_root
 from ..checkout.apply import CheckoutPlan, carry_out, exclusively, marking_git_busy, staging
 from ..checkout.record import FORMAT, CloneRecord, Position, read_record
 from ..checkout.worktree import Worktree
+from ..defaults import ref_to_follow
 from .changed_entries import ChangedEntries, entry_changes
 from .clone import library_subpath, origin_of, warn_of_lfs_pointers
 from .keep_commits import find_base, rebase_aside, tracked_branch
@@ -88,11 +89,7 @@ class _Clone:
 
     def __init__(self, tree: Worktree, state_dir: StrPath | None) -> None:
         self.tree, self.state_dir, self.record = tree, state_dir, read_record(tree)
-        self.bound = [
-            (label, binding)
-            for label, binding in labelled(read_bindings(state_dir))
-            if "snapshotOf" not in binding and lies_in(binding, tree.root)
-        ]
+        self.bound = bound_in(read_bindings(state_dir), tree.root)
         adopted = tree.subpath(Path(self.bound[0][1]["dir"])) if self.bound and not self.record else None
         self.subpath = adopted or library_subpath(tree)
         refs = tree.refs()
@@ -101,11 +98,6 @@ class _Clone:
         self.base = find_base(tree, refs)
         self.position = self._position()
         self._differences: dict[tuple[str, str], list[ChangedPath]] = {}
-
-    def _changed_files(self, git: Git, old: str, new: str) -> list[ChangedPath]:
-        if (old, new) not in self._differences:
-            self._differences[old, new] = differences(git, old, new)
-        return self._differences[old, new]
 
     def _position(self) -> Position:
         if self.record and self.tracked in (None, self.record["branch"]):
@@ -118,8 +110,7 @@ class _Clone:
         return Position(revision=self.base, ref=ref, branch=self.tracked)
 
     def find_target(self, git: Git, asked: str | None) -> tuple[str | None, RemoteRef]:
-        ref = asked or self.position["ref"]
-        ref = check_ref(ref) if ref and ref != "HEAD" else None
+        ref = ref_to_follow(asked or self.position["ref"])
         chosen = [self.record["ref"]] if self.record else [binding.get("ref") for _, binding in self.bound]
         guessed = not asked and ref == self.tracked and ref not in chosen
         try:
@@ -135,7 +126,7 @@ class _Clone:
 
     def changes(self, git: Git, commit: str) -> ChangedEntries:
         """Return the entries that differ in `commit`. If `git` has a remote, their files are fetched first."""
-        changes = self._changed_files(git, self.base, commit)
+        changes = self._differences[self.base, commit] = differences(git, self.base, commit)
         if git.remote:
             old, new = (set(checked_out(side, [self.subpath])) for side in sides(changes))
             with needing_next(_INDEXER):
@@ -159,7 +150,8 @@ class _Clone:
         git, branch = tree.git(), self._branch_for(to["branch"])
         adopt = branch not in (None, self.local)
         with staging(tree) as stage:
-            moves = stage_files(tree, stage, self._changed_files(git, self.head, head), self.head, head, remote)
+            changes = self._differences.get((self.head, head)) or differences(git, self.head, head)
+            moves = stage_files(tree, stage, changes, self.head, head, remote)
             self._snapshot_bound_runs()
             plan = CheckoutPlan(
                 version=FORMAT,
@@ -197,7 +189,7 @@ class _Clone:
             if label.startswith("runBindings.") and os.path.isdir(binding["dir"]):
                 from ..snapshots.take import bind_to_snapshot
 
-                bind_to_snapshot(binding, [label.removeprefix("runBindings.")], self.state_dir)
+                bind_to_snapshot(binding, label.removeprefix("runBindings."), self.state_dir)
 
     def result(self, ref: str | None, revision: str, changes: ChangedEntries) -> Moved:
         repo = self.origin.url if self.origin else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from pathlib import Path
 
 from ...core.garbage import Collector
@@ -33,7 +34,7 @@ def _release_runs(collector: Collector, holders: list[str]) -> tuple[list[str], 
     states = {holder: read_bindings(holder) for holder in (None, *holders)}
     claims = list(read_claims())
     fate_in: dict[Path, Fate] = {claim.file: fate_of_claim(claim) for claim in claims}
-    by_run = {claim.run_id: [] for claim in claims}
+    by_run = defaultdict(list)
     for claim in claims:
         by_run[claim.run_id].append(claim)
 
@@ -41,7 +42,7 @@ def _release_runs(collector: Collector, holders: list[str]) -> tuple[list[str], 
     for holder, state in states.items():
         over = {}
         for run_id, binding in list(state["runBindings"].items()):
-            fates: set[Fate] = {fate_in[claim.file] for claim in claims_on(binding, by_run.get(run_id, []))}
+            fates: set[Fate] = {fate_in[claim.file] for claim in claims_on(binding, by_run[run_id])}
             if _is_over(collector, run_id, fates or {fate_by_id(run_id, binding.get("boundAt") or "")}):
                 over[run_id] = state["runBindings"].pop(run_id)
         if over and not collector.dry_run:

@@ -43,7 +43,7 @@ def snapshot_for_run(run_id: str, session_id: str | None = None, new_run: Path |
     found = with_pin(state, winner(state, run_id, session_id))
     if not found or (found.scope == "run" and "snapshotOf" in found.binding):
         return found.binding if found else None
-    return bind_to_snapshot(found.binding, [run_id], new_run=new_run)
+    return bind_to_snapshot(found.binding, run_id, new_run=new_run)
 
 
 def library_holding(file: Path) -> Binding | None:
@@ -64,13 +64,13 @@ def library_holding(file: Path) -> Binding | None:
 
 def bind_to_snapshot(
     live: Binding,
-    run_ids: list[str],
+    run_id: str,
     state_dir: StrPath | None = None,
     session_id: str | None = None,
     *,
     new_run: Path | None = None,
 ) -> Binding:
-    """Bind the runs to a snapshot of `live`, and in the same write the session to `live` itself.
+    """Bind the run to a snapshot of `live`, and in the same write the session to `live` itself.
 
     `new_run` is the folder of a run that the caller is creating, and has locked. If that command is killed, its
     claim shows that the binding can go.
@@ -90,9 +90,9 @@ def bind_to_snapshot(
                 bound["revision"] = quick.revision
             note_holder(state_dir)
             if new_run:
-                claim(run_ids[0], new_run, bound, str(snapshot))
+                claim(run_id, new_run, bound, str(snapshot))
             with editing_bindings(state_dir) as state:
-                state["runBindings"] |= dict.fromkeys(run_ids, bound)
+                state["runBindings"][run_id] = bound
                 if session_id:
                     state["sessionBindings"][session_id] = live
             if not known:
