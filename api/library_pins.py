@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 
 from ..core import report
 from ..core.errors import BabysitterError
 from ..core.shell import command
-from ..library.bindings import read_bindings
+from ..library.bindings import Binding, read_bindings
 from ..library.pins import LibraryPin, binding_of, lock_fields, read_pins
 from .declaration import Arg, operation
 
@@ -82,7 +83,33 @@ def pin(
                 report.warn(f"The changes cannot be shown. {error.message}")
         if applied:
             scope.write_lock_fields(lock_fields(pins))
+    if applied and not remove:
+        _index(new, binding_of(old) if old else _own_binding(name))
     return result
+
+
+def restore_libraries(*, offline: bool) -> list[PinnedLibrary]:
+    """Fetch and index the libraries that the project pins."""
+    pins = read_pins()
+    for name, pinned in pins.items():
+        from ..library.clones.pinned import restore
+
+        restore(pinned, offline=offline)
+        _index(pinned, _own_binding(name))
+    return [_describe(name, pinned) for name, pinned in pins.items()]
+
+
+def _index(pinned: LibraryPin, similar: Binding | None) -> None:
+    """Index a pinned library now, so that no agent's search has to. Files that `similar` has too are not parsed."""
+    from ..discovery.index.open import index_library
+
+    copy_of = Path(similar["dir"]) if similar and similar.get("repoUrl") == pinned["url"] else None
+    index_library(binding_of(pinned)["dir"], copy_of)
+
+
+def _own_binding(name: str | None) -> Binding | None:
+    state = read_bindings()
+    return state.get("libraries", {}).get(name) if name else state.get("defaultBinding")
 
 
 def _describe(name: str | None, pinned: LibraryPin) -> PinnedLibrary:
@@ -96,7 +123,7 @@ def _own_library(name: str | None) -> LibraryPin:
     from ..library.clones.pinned import pin_of
     from ..library.clones.select import find_added
 
-    binding = find_added(name) if name else read_bindings().get("defaultBinding")
+    binding = find_added(name) if name else _own_binding(None)
     if not binding:
         hint = f"Get one with `{command('process-library:clone', '--repo', 'URL')}`."
         raise BabysitterError("no_library", "Only the bundled library is in use, which has no commit to pin.", hint)

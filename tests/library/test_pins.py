@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -6,6 +7,7 @@ from babysitter.api import libraries, plugin_upkeep, runs, skills
 from babysitter.api.cleanup import gc
 from babysitter.api.library_pins import pin
 from babysitter.core.workspace import workspace
+from babysitter.discovery.index.open import index_health
 from babysitter.library.pins import read_pins
 from support.faults import interruptions
 from support.libraries import CHANGES, FIRST, SECOND, failure
@@ -38,6 +40,12 @@ def test_a_pin_holds_this_project_only_until_it_is_updated(user, tmp_path):
     assert libraries.active(run_id="before")["binding"]["revision"] == first
     pin(remove=True)
     assert read_lock(user.project) == {"version": 1, "marketplaces": {}, "plugins": {}}
+
+
+def test_a_pin_is_indexed_at_once_and_shares_the_clone_s_index(cloned):
+    own, pinned = (index_health(folder) for folder in (cloned.library, pin()["libraryDir"]))
+    assert pinned["counts"] == own["counts"]
+    assert sorted(os.listdir(pinned["dir"])) == sorted(os.listdir(own["dir"]))
 
 
 def test_gc_frees_a_pinned_clone_only_once_nothing_can_need_it(user, tmp_path):
