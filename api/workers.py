@@ -35,7 +35,6 @@ def serve_tasks(
 
     from ..core.git.remote_url import parse_source
     from ..runner.options import chosen_options
-    from ..runner.tasks import execute
     from ..runner.workers.sending import require_temporal
     from ..runner.workers.workbench import Workbench, scratch_folder
 
@@ -46,5 +45,5 @@ def serve_tasks(
     from ..runner.workers.serving import serve_queue
 
     with scratch_folder() as folder:
-        bench = Workbench(folder, parse_source(remote), options, setup, execute)
+        bench = Workbench(folder, parse_source(remote), options, setup)
         return {"queue": queue, "tasks": asyncio.run(serve_queue(temporal, queue, jobs, bench))}

@@ -27,12 +27,14 @@ _POLL_SECONDS = 0.01
 _turns: dict[tuple[int, str], int] = {}
 
 
-def locked(subject: Path, *, wait: float = MAX_WAIT_SECONDS) -> AbstractContextManager[None]:
+def locked(
+    subject: Path, *, wait: float = MAX_WAIT_SECONDS, busy: BabysitterError | None = None
+) -> AbstractContextManager[None]:
     """Hold the lock for the file or folder `subject` across a whole read-change-write. A thread may nest it.
 
-    Lock files live in the state folder, so that none appears in a project.
+    Lock files live in the state folder, so that none appears in a project. `busy` replaces `lock_timeout`.
     """
-    return _holding(_file_name(subject), subject, wait)
+    return _holding(_file_name(subject), subject, wait, busy)
 
 
 def is_locked(subject: Path) -> bool:
@@ -63,7 +65,7 @@ def free_abandoned_locks() -> None:
 
 
 @contextmanager
-def _holding(name: str, subject: Path, wait: float) -> Iterator[None]:
+def _holding(name: str, subject: Path, wait: float, busy: BabysitterError | None = None) -> Iterator[None]:
     folder = state_dir() / "locks"
     file = os.path.realpath(folder / name)
     turn, thread = (os.getpid(), file), threading.get_ident()
@@ -86,7 +88,7 @@ def _holding(name: str, subject: Path, wait: float) -> Iterator[None]:
 
     try:
         with held:
-            wait_for(take, subject, wait)
+            wait_for(take, subject, wait, busy)
             try:
                 yield
             finally:
@@ -135,13 +137,15 @@ def unless_read_only(lock: AbstractContextManager[object]) -> Iterator[None]:
         yield
 
 
-def wait_for(take: Callable[[], bool], subject: Path, wait: float = MAX_WAIT_SECONDS) -> None:
+def wait_for(
+    take: Callable[[], bool], subject: Path, wait: float = MAX_WAIT_SECONDS, busy: BabysitterError | None = None
+) -> None:
     """Try to `take` a lock on `subject` until that succeeds, and tell the user once the wait is long."""
     started, announced = time.monotonic(), False
     while not take():
         waited = time.monotonic() - started
         if waited >= wait:
-            raise BabysitterError(
+            raise busy or BabysitterError(
                 "lock_timeout",
                 f"Another babysitter command is still using {subject} after {wait:g} seconds.",
                 "Let it finish or stop it, then run this command again.",

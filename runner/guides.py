@@ -11,6 +11,7 @@ from ..core.errors import BabysitterError
 from ..core.paths import project_root
 from ..journal.storage.metadata import read_metadata
 from ..library.entries.entry import Kind, Reference
+from .definitions import part
 from .job import Job
 from .prompts import NamedGuide
 
@@ -40,12 +41,11 @@ def guides_for(job: Job) -> list[NamedGuide]:
 
 
 def _references(definition: dict[str, Any]) -> list[Reference]:
-    agent = definition.get("agent")
     skills = []
-    for holder in (definition, agent if isinstance(agent, dict) else {}):
+    for holder in (definition, part(definition, "agent")):
         for value in (holder.get("skill"), holder.get("skills")):
             skills += value if isinstance(value, list) else [value]
-    return [*_named("agent", [agent]), *_named("skill", skills)]
+    return [*_named("agent", [definition.get("agent")]), *_named("skill", skills)]
 
 
 def _named(kind: Kind, values: list[Any]) -> list[Reference]:

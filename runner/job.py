@@ -13,12 +13,10 @@ from threading import Event
 from typing import Any, Literal, TypedDict
 
 from ..core.harnesses import HARNESSES
+from ..core.shell import command
 from ..core.workspace import current_environment
 from ..harness.detect import SHARED_VARIABLES
 from .options import RunnerOptions
-
-STOP_GRACE_SECONDS = 5
-"""How long a stopped task's programs have between SIGTERM and SIGKILL."""
 
 
 class Attempt(TypedDict):
@@ -72,6 +70,10 @@ def child_environment() -> dict[str, str]:
     """Return the environment for a task's programs. They must not act as the session that started the runner."""
     session = {*SHARED_VARIABLES, *(name for harness in HARNESSES.values() for name in harness.session_variables)}
     return {name: value for name, value in current_environment().items() if name not in session}
+
+
+def post_command(run_id: str, effect_id: str) -> str:
+    return command("task:post", run_id, effect_id, "--status", "ok", "--value", "FILE")
 
 
 def time_limit_ms(job: Job) -> float:

@@ -16,10 +16,10 @@ from ..core.locks import is_locked
 from ..core.shell import command
 from ..core.workspace import in_this_context
 from ..journal.storage.run import Effect, Run
-from .executors.commands import is_command
-from .job import Attempt, Job, Pause, TaskResult
+from .definitions import forbids_repeat, is_command
+from .job import Attempt, Job, Pause, TaskResult, post_command
 from .options import RunnerOptions
-from .tasks import STARTED, execute, mark_started, metadata_of, task_folder
+from .tasks import STARTED, mark_started, task_folder
 from .workers.placing import can_be_collected, run_in_its_place
 
 _BEFORE_ANY_WORK = ("no_harness", "harness_missing", "harness_auth", "needs_answer")
@@ -60,7 +60,7 @@ class TaskPool:
             if is_locked(folder):
                 self.elsewhere[effect.id] = definition
                 return
-            if metadata_of(definition).get("noRetry") and not (self._repeat_cut_off or can_be_collected(folder)):
+            if forbids_repeat(definition) and not (self._repeat_cut_off or can_be_collected(folder)):
                 self.pauses[effect.id] = self._cut_off(effect)
                 return
         queue = self._commands if is_command(definition) else self._agents
@@ -127,7 +127,7 @@ class TaskPool:
 
     def _work(self, effect: Effect, job: Job) -> None:
         try:
-            self._report(effect, run_in_its_place(job, execute))
+            self._report(effect, run_in_its_place(job))
         except BaseException as error:
             self._report(effect, error)
 
@@ -135,7 +135,7 @@ class TaskPool:
         self._reports.put(Report(effect, content))
 
     def _cut_off(self, effect: Effect) -> Pause:
-        post = command("task:post", self._run.id, effect.id, "--status", "ok", "--value", "FILE")
+        post = post_command(self._run.id, effect.id)
         again = command("harness:resume", "--run-id", self._run.id, "--retry-failed")
         message = f"Task {effect.task_id} was cut off, and its `noRetry` forbids a repeat."
         return Pause("interrupted", message, f"See what it did. Then answer with `{post}`, or repeat it: `{again}`.")

@@ -12,6 +12,7 @@ from ..core.report import Advance, Reporter
 from ..core.text import mask_credentials, one_line, shortened, some_of
 from ..journal.storage.run import Effect, Run
 from ..journal.storage.task_files import read_task
+from .definitions import question_of
 from .results import OpenTask
 
 _REDRAW_SECONDS = 0.1
@@ -23,8 +24,8 @@ def title_of(run: Run, effect: Effect) -> str:
     title = effect.request.data.get("label") or effect.task_id
     if effect.kind == title == "breakpoint":
         with suppress(BabysitterError):
-            payload = read_task(run, effect).get("metadata", {}).get("payload")
-            title = (payload.get("title") or payload.get("question") if isinstance(payload, dict) else payload) or title
+            asked = question_of(read_task(run, effect))
+            title = asked.get("title") or asked.get("question") or title
     return shortened(one_line(str(title)), 100)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..journal.storage.schemas import output_schema
+from .definitions import part
 
 MAX_GUIDE_CHARACTERS = 40_000
 
@@ -64,8 +65,7 @@ def repair_prompt(answer: str, problems: list[dict[str, str]], schema: Any) -> s
 
 def _fields(definition: dict[str, Any]) -> dict[str, Any]:
     """Return what the agent is told, by name. A task with no prompt is given its whole definition."""
-    holders = [definition.get(name) for name in (definition.get("kind", ""), "agent", "skill", "orchestratorTask")]
-    holders = [holder for holder in holders if isinstance(holder, dict)]
+    holders = [part(definition, name) for name in (definition.get("kind", ""), "agent", "skill", "orchestratorTask")]
     fields: dict[str, Any] = {}
     for holder in holders:
         for key, value in holder.items():

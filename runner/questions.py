@@ -12,7 +12,7 @@ from ..core import report
 from ..core.text import one_line, printable, shortened
 from ..orchestration.breakpoints.routing import UNNAMED, fold, routing_of
 from ..orchestration.breakpoints.votes import needs_responder
-from .tasks import metadata_of
+from .definitions import part, question_of
 
 _MAX_DETAIL_CHARACTERS = 4000
 _SHOWN_APART = ("title", "question", "message", "options", "breakpointId", "expert", "tags", "label", "strategy")
@@ -62,8 +62,7 @@ class Question:
 
     def __init__(self, effect_id: str, task: dict[str, Any], voted: list[str]) -> None:
         self.effect_id, self._task = effect_id, task
-        payload = metadata_of(task).get("payload", task.get("breakpoint"))
-        self._payload: dict[str, Any] = payload if isinstance(payload, dict) else {"question": payload}
+        self._payload = question_of(task)
         options = self._payload.get("options")
         self._options: list[Any] = options if isinstance(options, list) else []
         routing = routing_of(task)
@@ -78,7 +77,7 @@ class Question:
         wording = [payload.get("title") or self._task.get("title"), payload.get("question"), payload.get("message")]
         lines = ["", "? " + "\n".join(_shown(text) for text in wording if text and text != UNNAMED)]
         lines += [f"{name}: {_shown(value)}" for name, value in payload.items() if name not in _SHOWN_APART and value]
-        if rejection := metadata_of(self._task).get("rejection"):
+        if rejection := part(self._task, "metadata").get("rejection"):
             lines.append(f"This was rejected before: {_shown(rejection)}")
         lines += [f"  {number}. {one_line(_shown(option))}" for number, option in enumerate(self._options, 1)]
         return "\n".join(lines)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..core.errors import BabysitterError
 from ..core.harnesses import HARNESSES
 from ..core.process import find_program
 from ..core.shell import command
+from .definitions import values_in
 from .job import Pause
 from .options import BUILT_IN, RunnerOptions, agent_name
 
+_ROUTING_PARTS = ("agent", "metadata")
 _RESPONDERS = ("human", "tracker", "internal", "agent", "auto")
 
 
@@ -30,20 +31,20 @@ def installed_programs() -> list[str]:
 
 def waits_for_post(definition: dict[str, Any]) -> bool:
     """Tell whether the task is for a person or a tracker, whatever is installed."""
-    return next(_values(definition, ("agent", "metadata"), "responderType"), None) in ("human", "tracker")
+    return _first(definition, "responderType") in ("human", "tracker")
 
 
 def route_of(definition: dict[str, Any], options: RunnerOptions) -> AgentRoute | None:
     """Apply the first rule that fits. Return None if the task waits for a post. Raise `Pause` if there is no agent."""
-    responder = next(_values(definition, ("agent", "metadata"), "responderType"), None)
-    adapter = _text(definition, ("agent", "metadata"), "adapter")
+    responder = _first(definition, "responderType")
+    adapter = _text(definition, _ROUTING_PARTS, "adapter")
     if responder and responder not in _RESPONDERS:
         raise _invalid(f"its responderType is {responder!r}, not one of {', '.join(_RESPONDERS)}")
     if waits_for_post(definition) or (responder == "auto" and not _is_installed(adapter)):
         return None
     if responder == "internal":
         return AgentRoute(BUILT_IN)
-    if responder or True in _values(definition, ("agent", "metadata"), "external"):
+    if responder or True in values_in(definition, _ROUTING_PARTS, "external"):
         if not adapter:
             raise _invalid("it is for an external agent, but names no `adapter`")
         return AgentRoute(_known_name(adapter) or adapter, True, _allows_fallback(definition))
@@ -92,10 +93,9 @@ def _last_resort(definition: dict[str, Any]) -> str:
 
 
 def _allows_fallback(definition: dict[str, Any]) -> bool:
-    holders = ("agent", "metadata")
-    if kind := _text(definition, holders, "fallbackType"):
+    if kind := _text(definition, _ROUTING_PARTS, "fallbackType"):
         return _known_name(kind) == BUILT_IN
-    return next(_values(definition, holders, "fallbackToInternal"), None) is True
+    return _first(definition, "fallbackToInternal") is True
 
 
 def _is_installed(name: str | None) -> bool:
@@ -110,14 +110,12 @@ def _known_name(name: str) -> str | None:
         return None
 
 
-def _values(definition: dict[str, Any], holders: tuple[str, ...], key: str) -> Iterator[Any]:
-    for name in holders:
-        if isinstance(holder := definition.get(name), dict) and holder.get(key) is not None:
-            yield holder[key]
+def _first(definition: dict[str, Any], key: str) -> Any:
+    return next(iter(values_in(definition, _ROUTING_PARTS, key)), None)
 
 
 def _text(definition: dict[str, Any], holders: tuple[str, ...], key: str) -> str | None:
-    return next((value for value in _values(definition, holders, key) if value and isinstance(value, str)), None)
+    return next((value for value in values_in(definition, holders, key) if value and isinstance(value, str)), None)
 
 
 def _invalid(cause: str) -> BabysitterError:

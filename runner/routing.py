@@ -11,15 +11,14 @@ from ..core import report
 from ..core.clock import timestamp
 from ..core.errors import BabysitterError
 from ..core.files import write_bytes
-from ..core.shell import command
 from ..journal.storage.schemas import check_result, output_schema
 from .answers import result_in
+from .definitions import forbids_repeat
 from .executors.attempts import AgentFault, AgentMissing, KeyRefused, ProviderDown, RateLimited, Reply
 from .executors.builtin import ask_builtin_agent
 from .executors.programs import artifacts_folder, ask_program
 from .guides import guides_for
-from .job import Attempt, Job, Pause, Stopped, TaskResult, time_limit_ms
-from .notices import warn_once
+from .job import Attempt, Job, Pause, Stopped, TaskResult, post_command, time_limit_ms
 from .options import BUILT_IN
 from .prompts import repair_prompt, task_prompt
 from .routes import AgentRoute, model_and_server, route_of
@@ -35,7 +34,7 @@ def run_agent_task(job: Job) -> TaskResult:
     """Return the task's result or its error. Raise `Pause` if it has to stay open, or `Stopped`."""
     try:
         if not (route := route_of(job.definition, job.options)):
-            post = command("task:post", job.run_id, job.effect_id, "--status", "ok", "--value", "FILE")
+            post = post_command(job.run_id, job.effect_id)
             raise Pause("needs_answer", f"Task {job.definition.get('taskId')} waits for a post.", f"Run `{post}`.")
         agent = TaskAgent(job, route.harness)
     except BabysitterError as error:
@@ -44,7 +43,7 @@ def run_agent_task(job: Job) -> TaskResult:
         return TaskResult("error", {"name": error.code, "message": error.message, "data": {}})
     _check_schema_is_usable(job.definition)
     if route.passed_over:
-        warn_once(job, f"A task prefers {route.passed_over}, which is not installed. {route.harness} does it instead.")
+        report.warn(f"A task prefers {route.passed_over}, which is not installed. {route.harness} does it instead.")
         agent.fallback_from = route.passed_over
     definition = compress_shell_results(job.definition, folder=job.folder, run_id=job.run_id)
     prompt = task_prompt(definition, guides_for(job), artifacts_folder(job))
@@ -138,9 +137,8 @@ class TaskAgent:
 
     def _must_not_repeat(self, fault: AgentFault) -> bool:
         """Tell whether the task forbids a repeat, and the failed try may have done part of it."""
-        metadata = self._job.definition.get("metadata")
         may_have_worked = bool(fault.usage and fault.usage["outputTokens"] != 0)
-        return may_have_worked and isinstance(metadata, dict) and bool(metadata.get("noRetry"))
+        return may_have_worked and forbids_repeat(self._job.definition)
 
     def _try(self, prompt: str) -> Reply:
         if self._job.stop.is_set():

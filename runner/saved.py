@@ -7,8 +7,8 @@ elsewhere are kept in the user's state folder, and `runner.json` only notes that
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, get_type_hints
@@ -125,15 +125,9 @@ def is_driven(run_dir: Path) -> bool:
     return is_locked(run_dir / FILE)
 
 
-@contextmanager
-def driving(run_dir: Path) -> Iterator[None]:
+def driving(run_dir: Path) -> AbstractContextManager[None]:
     """Hold the driver's lock, which is not the run's own, so that other commands can still change the run."""
-    with ExitStack() as held:
-        try:
-            held.enter_context(locked(run_dir / FILE, wait=_LOCK_WAIT_SECONDS))
-        except BabysitterError as error:
-            raise run_busy(run_dir) if error.code == "lock_timeout" else error from None
-        yield
+    return locked(run_dir / FILE, wait=_LOCK_WAIT_SECONDS, busy=run_busy(run_dir))
 
 
 def run_busy(run_dir: Path) -> BabysitterError:

@@ -10,18 +10,18 @@ from typing import Any
 from ..core.clock import timestamp
 from ..core.errors import BabysitterError
 from ..core.locks import locked
-from ..core.shell import command
 from ..journal.relocation import follow_project
 from ..journal.storage.answers import open_effect
 from ..journal.storage.run import writing
 from ..orchestration.post import post
-from .executors.commands import is_command, run_command
-from .job import Job, Stopped, TaskResult
+from .definitions import forbids_repeat, is_command
+from .executors.commands import run_command
+from .job import Job, Stopped, TaskResult, post_command
 from .options import chosen_options
 from .results import Executed
 from .saved import is_driven, run_busy
 from .signals import on_signal
-from .tasks import STARTED, mark_started, metadata_of, post_result, read_definition, task_folder
+from .tasks import STARTED, mark_started, post_result, read_definition, task_folder
 
 SHOWN_CHARACTERS = 4000
 """How much of each stream the caller is shown. An agent pays for every token of it."""
@@ -31,13 +31,16 @@ def run_task(run_dir: Path, effect_id: str, timeout_ms: int | None, *, again: bo
     options = chosen_options({"timeout_ms": timeout_ms, "commands_approved": True})
     with ExitStack() as held:
         with writing(run_dir) as run:
-            open_effect(run, effect_id)
+            open_effect(run, effect_id)  # A closed task is refused even if its project is gone.
             folder = follow_project(run).cwd
             effect = open_effect(run, effect_id)
             job = Job(
                 read_definition(run, effect), folder, task_folder(run, effect), options, run.id, run.dir, effect.id
             )
-            held.enter_context(_claim(job))
+            # By this lock, a driver that starts meanwhile knows to leave the task alone.
+            message = f"Another command is already running effect {effect.id}."
+            busy = BabysitterError("run_busy", message, "Wait for it, then iterate.")
+            held.enter_context(locked(job.task_dir, wait=0.3, busy=busy))
             _check_may_start(job, again)
         started_at = timestamp()
         with on_signal(lambda _: job.stop.set()):
@@ -58,27 +61,16 @@ def run_task(run_dir: Path, effect_id: str, timeout_ms: int | None, *, again: bo
     return executed
 
 
-def _claim(job: Job) -> ExitStack:
-    """Take the task's lock, by which a driver that starts meanwhile knows to leave the task alone."""
-    held = ExitStack()
-    try:
-        held.enter_context(locked(job.task_dir, wait=0.3))
-    except BabysitterError:
-        message = f"Another command is already running effect {job.effect_id}."
-        raise BabysitterError("run_busy", message, "Wait for it, then iterate.") from None
-    return held
-
-
 def _check_may_start(job: Job, again: bool) -> None:
     assert job.run_dir
-    post_it = command("task:post", job.run_id, job.effect_id, "--status", "ok", "--value", "FILE")
+    post_it = post_command(job.run_id, job.effect_id)
     if not is_command(job.definition):
         message = f"Effect {job.effect_id} is a task of kind {job.definition.get('kind')}, with no command to run."
         raise BabysitterError("not_a_command", message, f"Do what it describes, and answer with `{post_it}`.")
     # A driver reads the journal under the run's lock, which is held here. So it either is seen, or sees the mark.
     if is_driven(job.run_dir):
         raise run_busy(job.run_dir)
-    if metadata_of(job.definition).get("noRetry") and (job.task_dir / STARTED).exists() and not again:
+    if forbids_repeat(job.definition) and (job.task_dir / STARTED).exists() and not again:
         message = f"Effect {job.effect_id} was cut off, and its `noRetry` forbids a repeat."
         raise BabysitterError("interrupted", message, f"See what it did. Then answer with `{post_it}`, or add --again.")
     mark_started(job)
@@ -87,7 +79,7 @@ def _check_may_start(job: Job, again: bool) -> None:
 def _run(job: Job) -> TaskResult:
     def leave_to_caller(for_agent: Job) -> TaskResult:
         output = _shortened(for_agent.definition["commandOutput"])
-        post_it = command("task:post", job.run_id, job.effect_id, "--status", "ok", "--value", "FILE")
+        post_it = post_command(job.run_id, job.effect_id)
         message = "The command succeeded, but its output does not fit the outputSchema. The task is still open."
         hint = f"Turn the output into a result, as the task's `agent` says, and answer with `{post_it}`."
         raise BabysitterError("invalid_result", message, hint, output=output)

@@ -13,7 +13,8 @@ from ..journal.storage.run import Effect, Run
 from ..journal.storage.task_files import read_inputs, read_task, task_ref
 from ..orchestration.post import Attachments, Checks
 from ..orchestration.results import Posted
-from .executors.commands import LOG_NAMES, is_command, run_command
+from .definitions import forbids_repeat, is_command
+from .executors.commands import LOG_NAMES, run_command
 from .job import Job, TaskResult
 
 STARTED = "started"
@@ -38,14 +39,9 @@ def read_definition(run: Run, effect: Effect) -> dict[str, Any]:
     return task | {"inputs": read_inputs(run, effect)} if "inputsRef" in task else task
 
 
-def metadata_of(definition: dict[str, Any]) -> dict[str, Any]:
-    metadata = definition.get("metadata")
-    return metadata if isinstance(metadata, dict) else {}
-
-
 def mark_started(job: Job) -> None:
     # Only where a repeat does harm must the mark survive a power cut.
-    write_bytes(job.task_dir / STARTED, b"", durable=bool(metadata_of(job.definition).get("noRetry")))
+    write_bytes(job.task_dir / STARTED, b"", durable=forbids_repeat(job.definition))
 
 
 def task_folder(run: Run, effect: Effect) -> Path:

@@ -13,6 +13,7 @@ from ...journal.storage.run import Effect, Run, read_run
 from ...journal.storage.task_files import read_result, read_task, result_value
 from ...orchestration.breakpoints.routing import UNNAMED, routing_of
 from ...orchestration.breakpoints.votes import needs_responder
+from ...runner.definitions import part, question_of
 from ..tasks import post_task
 from .board import RunBoard
 from .named_files import NamedFile, named_files
@@ -102,7 +103,7 @@ def answer_breakpoint(board: RunBoard, key: str, effect_id: str, answer: object)
 
 def wording_of(task: dict[str, Any]) -> tuple[str | None, str | None]:
     """Return a breakpoint's title and its question."""
-    payload = _payload(task)
+    payload = question_of(task)
     titles = (_text(payload.get("title")), _text(task.get("title")))
     question = _text(payload.get("question")) or _text(payload.get("message")) or _text(task.get("description"))
     return next((title for title in titles if title and title != UNNAMED), None), question
@@ -124,14 +125,8 @@ def _open(run: Run) -> list[Effect]:
     return [] if run.is_over else [effect for effect in run.pending if effect.kind == "breakpoint"]
 
 
-def _payload(task: dict[str, Any]) -> dict[str, Any]:
-    metadata = task.get("metadata")
-    payload = (metadata.get("payload") if isinstance(metadata, dict) else None) or task.get("breakpoint") or {}
-    return payload if isinstance(payload, dict) else {"question": payload}
-
-
 def _breakpoint(effect: Effect, task: dict[str, Any]) -> OpenBreakpoint:
-    payload, routing = _payload(task), routing_of(task)
+    payload, routing = question_of(task), routing_of(task)
     title, question = wording_of(task)
     experts = list(routing.experts)
     return OpenBreakpoint(
@@ -148,7 +143,7 @@ def _breakpoint(effect: Effect, task: dict[str, Any]) -> OpenBreakpoint:
 
 def _form(run: Run, key: str, project: str, effect: Effect) -> AnswerForm:
     task = read_task(run, effect)
-    payload, routing, asked = _payload(task), routing_of(task), _breakpoint(effect, task)
+    payload, routing, asked = question_of(task), routing_of(task), _breakpoint(effect, task)
     context = asked["context"] if isinstance(asked["context"], dict) else present({"context": asked["context"]})
     details = {name: value for name, value in payload.items() if name not in _PLACED_KEYS}
     details |= {name: value for name, value in context.items() if name not in ("files", "runId")}
@@ -174,8 +169,8 @@ def _form(run: Run, key: str, project: str, effect: Effect) -> AnswerForm:
 
 def _last_rejection(run: Run, task: dict[str, Any]) -> str | None:
     """Return the reason why this question was last rejected, for a process that does not pass it on."""
-    metadata, breakpoint_id = task.get("metadata"), routing_of(task).breakpoint_id
-    if isinstance(metadata, dict) and isinstance(ignored := metadata.get("rejection"), dict):
+    breakpoint_id = routing_of(task).breakpoint_id
+    if ignored := part(part(task, "metadata"), "rejection"):
         reason = _text(ignored.get("response")) or "No reason was given."
         return f"{reason}\nThe process did not act on that rejection, and the run cannot go past it. So it asks again."
     answered = [other for other in run.effects.values() if other.kind == "breakpoint" and other.status == "resolved_ok"]

@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, TimeoutExpired
 from tempfile import TemporaryFile
@@ -47,7 +47,9 @@ _MAX_LOG_BYTES = 2**20
 def serve(triggers: list[Trigger]) -> None:
     """Work until a signal."""
     signals: list[int] = []
-    with _being_the_daemon(), on_signal(signals.append):
+    hint = f"See `{command('daemon:status')}`, or end it with `{command('daemon:stop')}`."
+    busy = BabysitterError("daemon_running", "The daemon is already running.", hint)
+    with locked(own_lock(os.getpid())), locked(record_file(), wait=0, busy=busy), on_signal(signals.append):
         daemon = _Daemon(triggers)
         try:
             next_tick = 0.0
@@ -58,20 +60,6 @@ def serve(triggers: list[Trigger]) -> None:
                 time.sleep(_TICK_SECONDS)
         finally:
             daemon.stop()
-
-
-@contextmanager
-def _being_the_daemon() -> Iterator[None]:
-    with ExitStack() as held:
-        held.enter_context(locked(own_lock(os.getpid())))
-        try:
-            held.enter_context(locked(record_file(), wait=0))
-        except BabysitterError as error:
-            if error.code != "lock_timeout":
-                raise
-            hint = f"See `{command('daemon:status')}`, or end it with `{command('daemon:stop')}`."
-            raise BabysitterError("daemon_running", "The daemon is already running.", hint) from None
-        yield
 
 
 def daemon_environment() -> dict[str, str]:

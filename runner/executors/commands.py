@@ -3,59 +3,39 @@
 from __future__ import annotations
 
 import json
-import os
 import shlex
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from threading import Thread
-from typing import IO, Any, NamedTuple
+from typing import Any
 
 from ...core.errors import BabysitterError
 from ...core.files import parse_json, read_bytes, write_json
-from ...core.process import Child, find_program
+from ...core.process import find_program
 from ...core.shell import command, shell_line
 from ...core.workspace import expand_home
 from ...journal.storage.schemas import check_result, output_schema
-from ..job import STOP_GRACE_SECONDS, Job, Pause, Stopped, TaskResult, child_environment, time_limit_ms
+from ..definitions import part, shell_text
+from ..job import Job, Pause, Stopped, TaskResult, child_environment, time_limit_ms
 from ..sandbox import SANDBOX_HINT, Sandbox, sandbox_problem
+from .children import TaskChild
 
 LOG_NAMES = ("stdout.log", "stderr.log")
 KEPT_BYTES = 2**20
 MAX_LOG_BYTES = 2**30
 TIMED_OUT = 124
 CANNOT_START = 127
-_POLL_SECONDS = 0.05
 
 
-class _Ended(NamedTuple):
-    exit_code: int
-    problem: str | None = None
-    """Why it failed, whatever exit code is expected."""
-    timed_out: bool = False
-
-
-def is_command(definition: dict[str, Any]) -> bool:
-    """Tell whether the task holds something to run. One that does not is an agent's to do."""
-    if definition.get("kind") == "node":
-        return bool(_part(definition, "node").get("entry"))
-    return definition.get("kind") == "shell" and (bool(_shell_text(definition)) or not _part(definition, "agent"))
-
-
-def run_command(job: Job, ask_agent: Callable[[Job], TaskResult] | None) -> TaskResult:
+def run_command(job: Job, ask_agent: Callable[[Job], TaskResult]) -> TaskResult:
     """Run the task's command. `ask_agent` gets the output that does not fit the schema, if the task names an agent."""
     definition = job.definition
-    settings = definition | _part(definition, definition["kind"])
+    settings = definition | part(definition, definition["kind"])
     folder = job.folder / expand_home(_text(settings.get("cwd") or "."))
     outputs = _output_files(job, folder)
-    with open(job.task_dir / LOG_NAMES[0], "w+b") as stdout, open(job.task_dir / LOG_NAMES[1], "w+b") as stderr:
-        ended = _run(job, settings, folder, stdout, stderr)
-        value = {"success": True, "exitCode": ended.exit_code, "stdout": _tail(stdout), "stderr": _tail(stderr)}
-    expected = settings.get("expectedExitCode")
-    if ended.problem or str(ended.exit_code) != _text(0 if expected is None else expected):
-        problem = ended.problem or f"The command exited with {ended.exit_code}."
-        return TaskResult("ok", value | {"success": False, "error": problem, "timedOut": ended.timed_out})
+    value = _run(job, settings, folder)
+    if not value["success"]:
+        return TaskResult("ok", value)
     written = next((file for file, before in outputs.items() if _version(file) != before), None)
     if not (written or output_schema(definition) or settings.get("parseOutput") == "json"):
         return TaskResult("ok", value)
@@ -64,46 +44,49 @@ def run_command(job: Job, ask_agent: Callable[[Job], TaskResult] | None) -> Task
     except BabysitterError as error:
         if error.code == "unusable_schema":
             raise
-        if ask_agent and _part(definition, "agent") and not _part(definition, "metadata").get("executedOnly"):
+        if part(definition, "agent") and not part(definition, "metadata").get("executedOnly"):
             for_agent = {"kind": "agent", "outputSchema": output_schema(definition), "commandOutput": value}
             return ask_agent(replace(job, definition=definition | for_agent))
         return TaskResult("error", {"name": "invalid_result", "message": error.message, "data": value | error.details})
 
 
-def _run(job: Job, settings: dict[str, Any], folder: Path, stdout: IO[bytes], stderr: IO[bytes]) -> _Ended:
+def _run(job: Job, settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Return the plain result."""
     environment = child_environment() | _io_variables(job)
-    environment |= {name: _text(value) for name, value in _part(settings, "env").items() if value is not None}
-    try:
-        words = _confined(job, _words(job.definition, settings), folder)
-        streams: dict[str, Any] = {"stdout": stdout, "stderr": stderr}
-        child = Child(words, folder=folder, environment=environment, guarded=True, **streams)
-    except (OSError, ValueError) as error:
-        return _Ended(CANNOT_START, f"The command could not be started: {error}")
+    environment |= {name: _text(value) for name, value in part(settings, "env").items() if value is not None}
     limit_ms = time_limit_ms(job)
-    deadline = time.monotonic() + limit_ms / 1000
-    with child:
-        # Popen's own timeout polls, which would double the time of a short command.
-        waiter = Thread(target=child.wait, daemon=True)
-        waiter.start()
-        while True:
-            waiter.join(_POLL_SECONDS)
-            if not waiter.is_alive():
-                return _Ended(child.returncode if child.returncode >= 0 else 128 - child.returncode)
-            if job.stop.is_set():
-                child.stop(STOP_GRACE_SECONDS)
-                raise Stopped
-            if time.monotonic() > deadline:
-                child.stop()
-                return _Ended(TIMED_OUT, f"The command was stopped after {limit_ms:,.0f} ms.", timed_out=True)
-            if _size(stdout) + _size(stderr) > MAX_LOG_BYTES:
-                child.stop(grace=0)
-                return _Ended(1, f"The command was stopped, as it printed over {MAX_LOG_BYTES:,} bytes.")
+    with open(job.task_dir / LOG_NAMES[0], "a+b") as stdout, open(job.task_dir / LOG_NAMES[1], "a+b") as stderr:
+        stdout.truncate(0)
+        stderr.truncate(0)
+        try:
+            words = _confined(job, _words(job.definition, settings), folder)
+            child = TaskChild(words, (stdout, stderr), folder=folder, environment=environment)
+        except (OSError, ValueError) as error:
+            return _result(CANNOT_START, ["", ""], f"The command could not be started: {error}")
+        cut_off = child.finish(limit_ms / 1000, MAX_LOG_BYTES, job.stop)
+        printed = child.printed(KEPT_BYTES)
+    if cut_off == "stop":
+        raise Stopped
+    if cut_off == "time":
+        return _result(TIMED_OUT, printed, f"The command was stopped after {limit_ms:,.0f} ms.") | {"timedOut": True}
+    if cut_off == "output":
+        return _result(1, printed, f"The command was stopped, as it printed over {MAX_LOG_BYTES:,} bytes.")
+    code = child.returncode if child.returncode >= 0 else 128 - child.returncode
+    expected = settings.get("expectedExitCode")
+    if str(code) != _text(0 if expected is None else expected):
+        return _result(code, printed, f"The command exited with {code}.")
+    return _result(code, printed, None)
+
+
+def _result(exit_code: int, printed: list[str], problem: str | None) -> dict[str, Any]:
+    result = {"success": not problem, "exitCode": exit_code, "stdout": printed[0], "stderr": printed[1]}
+    return result | {"error": problem, "timedOut": False} if problem else result
 
 
 def _confined(job: Job, words: list[str], folder: Path) -> list[str]:
     """Put a command in the sandbox if a model wrote it, or chose its inputs. Without a sandbox it needs a yes."""
     options = job.options
-    if options.access == "full" or not (options.planned or _part(job.definition, "metadata").get("planned")):
+    if options.access == "full" or not (options.planned or part(job.definition, "metadata").get("planned")):
         return words
     problem = sandbox_problem()
     if not problem:
@@ -121,18 +104,12 @@ def _words(definition: dict[str, Any], settings: dict[str, Any]) -> list[str]:
     arguments = [_text(word) for word in (given if isinstance(given, list) else [given])]
     if definition["kind"] == "node":
         return ["node", "--", _text(settings["entry"]), *arguments]
-    script = _shell_text(definition)
+    script = shell_text(definition)
     if not script:
         raise ValueError("the task has no `shell.command`.")
     if arguments:
         script = f"{script.rstrip()} {shlex.join(arguments)}"
     return [find_program("bash") or "sh", "-c", script]
-
-
-def _shell_text(definition: dict[str, Any]) -> str | None:
-    holders = (_part(definition, "shell"), definition, _part(definition, "metadata"))
-    commands = (holder.get("command") for holder in holders)
-    return next((text for text in commands if isinstance(text, str) and text.strip()), None)
 
 
 def _io_variables(job: Job) -> dict[str, str]:
@@ -148,7 +125,7 @@ def _io_variables(job: Job) -> dict[str, str]:
 
 def _output_files(job: Job, folder: Path) -> dict[Path, object]:
     """Return where a script may take `io.outputJsonPath` to be, and what is there before it runs."""
-    name = _part(job.definition, "io").get("outputJsonPath")
+    name = part(job.definition, "io").get("outputJsonPath")
     if job.definition["kind"] != "node" or not isinstance(name, str) or not name:
         return {}
     return {base / name: _version(base / name) for base in (job.run_dir or folder, folder)}
@@ -178,18 +155,5 @@ def _version(file: Path) -> object:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def _part(holder: dict[str, Any], name: str) -> dict[str, Any]:
-    return holder[name] if isinstance(holder.get(name), dict) else {}
-
-
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _size(file: IO[bytes]) -> int:
-    return os.fstat(file.fileno()).st_size
-
-
-def _tail(file: IO[bytes]) -> str:
-    file.seek(max(0, _size(file) - KEPT_BYTES))
-    return file.read(KEPT_BYTES).decode(errors="replace")

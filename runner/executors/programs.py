@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import os
-import time
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from pathlib import Path
-from subprocess import TimeoutExpired
 from tempfile import TemporaryDirectory
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from ...core import report
 from ...core.harnesses import HARNESSES, Harness
 from ...core.headless import HeadlessCall, HeadlessOutcome, json_objects
-from ...core.process import Child, find_program
+from ...core.process import find_program
 from ...core.text import mask_credentials, one_line, shortened
 from ...harness.detect import RUNNER_VARIABLE
 from ...harness.install.programs import installer_line, program_version
 from ...journal.storage.schemas import portable_schema
-from ..job import STOP_GRACE_SECONDS, Attempt, Job, child_environment
-from ..notices import warn_once
+from ..job import Attempt, Job, child_environment
 from ..sandbox import sandbox_problem
 from .attempts import (
     AgentCrashed,
@@ -33,6 +29,7 @@ from .attempts import (
     RateLimited,
     Reply,
 )
+from .children import CutOff, TaskChild
 from .program_faults import kind_of_fault, reset_time
 
 MAX_PRINTED_BYTES = 256 * 2**20
@@ -75,7 +72,7 @@ def ask_program(
         )
         harness.prepare_headless(call)
         for warning in call.warnings:
-            warn_once(job, warning)
+            report.warn(warning)
         printed = _run(harness, program, call, job, seconds)
         outcome = _read(harness, call, printed)
     if outcome.refused_schema and call.schema and not outcome.answer:
@@ -128,25 +125,17 @@ def _run(harness: Harness, program: str, call: HeadlessCall, job: Job, seconds: 
         open(job.task_dir / "stdout.log", "a+b") as stdout,
         open(job.task_dir / "stderr.log", "a+b") as stderr,
     ):
-        starts = {log: _size(log) for log in (stdout, stderr)}
+        words, environment = [program, *call.arguments], _environment(job) | call.variables
         try:
-            child = Child(
-                [program, *call.arguments],
-                folder=job.folder,
-                environment=_environment(job) | call.variables,
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                guarded=True,
-            )
+            child = TaskChild(words, (stdout, stderr), folder=job.folder, environment=environment, stdin=stdin)
         except OSError as error:
             hint = f"Install it again with `{installer_line(harness)}`."
             raise AgentMissing(f"{harness.title} could not be started: {error}.", hint) from None
-        with child:
-            cut_off = _wait(child, harness.title, job, seconds, starts)
-            child.stop(STOP_GRACE_SECONDS)
-        output, errors = (_text_from(log, start) for log, start in starts.items())
-    return _Printed(None if cut_off else child.returncode, output, errors, cut_off)
+        cut_off = child.finish(seconds, MAX_PRINTED_BYTES, job.stop)
+        output, errors = (text.removeprefix("\ufeff") for text in child.printed(MAX_PRINTED_BYTES))
+    if cut_off:
+        return _Printed(None, output, errors, _fault_for(cut_off, harness.title, seconds))
+    return _Printed(child.returncode, output, errors, None)
 
 
 def _environment(job: Job) -> dict[str, str]:
@@ -159,27 +148,12 @@ def _environment(job: Job) -> dict[str, str]:
     return kept | {"PWD": str(job.folder), RUNNER_VARIABLE: "1"}
 
 
-def _wait(child: Child, title: str, job: Job, seconds: float, starts: dict[Any, int]) -> AgentFault | None:
-    deadline = time.monotonic() + seconds
-    while True:
-        with suppress(TimeoutExpired):
-            child.wait(0.05)
-            return None
-        if job.stop.is_set():
-            return AgentStopped(f"{title} was stopped.")
-        if time.monotonic() > deadline:
-            return AgentTimedOut(f"{title} did not finish in {seconds:g} seconds.", "Raise the limit with --timeout.")
-        if sum(_size(log) - start for log, start in starts.items()) > MAX_PRINTED_BYTES:
-            return AgentCrashed(f"{title} was stopped, as it printed over {MAX_PRINTED_BYTES // 2**20} MiB.")
-
-
-def _size(log: IO[bytes]) -> int:
-    return os.fstat(log.fileno()).st_size
-
-
-def _text_from(log: IO[bytes], start: int) -> str:
-    log.seek(start)
-    return log.read(MAX_PRINTED_BYTES).decode("utf-8-sig", errors="replace")
+def _fault_for(cut_off: CutOff, title: str, seconds: float) -> AgentFault:
+    if cut_off == "stop":
+        return AgentStopped(f"{title} was stopped.")
+    if cut_off == "time":
+        return AgentTimedOut(f"{title} did not finish in {seconds:g} seconds.", "Raise the limit with --timeout.")
+    return AgentCrashed(f"{title} was stopped, as it printed over {MAX_PRINTED_BYTES // 2**20} MiB.")
 
 
 def _read(harness: Harness, call: HeadlessCall, printed: _Printed) -> HeadlessOutcome:

@@ -20,7 +20,6 @@ from ...core.shell import command
 from ...core.text import mask_credentials
 from ...journal.storage.run import read_run
 from ..job import Job, Stopped
-from ..notices import warn_once
 from .parcels import DEFAULT_QUEUE, TaskOrder
 from .workflow import SERVER_HINT, TaskWorkflow, connect_to_server
 
@@ -81,4 +80,4 @@ async def _warn_if_no_worker(client: Client, job: Job, queue: str) -> None:
     if not described.pollers:
         remote = mask_credentials(job.options.remote or "")
         start = command("worker", "--temporal", job.options.temporal, "--queue", queue, "--remote", remote)
-        warn_once(job, f"No worker listens to the queue {queue} yet. Start one with `{start}`.")
+        report.warn(f"No worker listens to the queue {queue} yet. Start one with `{start}`.")

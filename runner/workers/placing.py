@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 
-from ..executors.commands import is_command
+from ..definitions import is_command
 from ..job import Job, TaskResult
 from ..options import RunnerOptions
 from ..routes import waits_for_post
+from ..tasks import execute
 from .handover import HANDOVER_FILE, read_record
 from .isolation import run_isolated
 from .sending import require_temporal, run_on_worker
 from .working_trees import WorkingTree
 
 
-def run_in_its_place(job: Job, execute: Callable[[Job], TaskResult]) -> TaskResult:
+def run_in_its_place(job: Job) -> TaskResult:
     """Do the task where the options say. One that is already away is collected from there, whatever they say now."""
     place = read_record(job.task_dir / HANDOVER_FILE).get("place")
     if place == "worktree":

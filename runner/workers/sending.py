@@ -11,6 +11,7 @@ from ...core.files import write_json
 from ...core.git.errors import GitError
 from ...core.git.remote_url import GitUrl, parse_source
 from ...core.settings import HEARTBEAT_SECONDS, seconds
+from ..definitions import forbids_repeat
 from ..job import Job, Pause, Stopped, TaskResult
 from . import parcels
 from .handover import Handover
@@ -52,7 +53,7 @@ def _exchange(job: Job, run_dir: Path, handover: Handover, remote: GitUrl) -> No
         "runId": job.run_id,
         "effectId": job.effect_id,
         "parcel": sent,
-        "mayRepeat": not (job.definition.get("metadata") or {}).get("noRetry"),
+        "mayRepeat": not forbids_repeat(job.definition),
         "heartbeatSeconds": seconds("BABYSITTER_WORKER_TIMEOUT", HEARTBEAT_SECONDS),
     }
     try:
@@ -72,9 +73,8 @@ def _exchange(job: Job, run_dir: Path, handover: Handover, remote: GitUrl) -> No
         if error.code != "git_ref":
             raise
         _abandon(handover, remote)
-        raise Pause(
-            "interrupted", f"The worker's answer, {handover.ref_out}, is gone from the remote.", _SEND_AGAIN
-        ) from None
+        message = f"The worker's answer, {handover.ref_out}, is gone from the remote."
+        raise Pause("interrupted", message, _SEND_AGAIN) from None
     answer: parcels.WorkerReport = parcels.read_note(git, returned, job.effect_id, parcels.REPORT_FILE)
     if answer["parcel"] != sent:
         _abandon(handover, remote)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +18,9 @@ from ...core.git.run import Git
 from ...core.locks import is_locked, locked
 from ...core.paths import safe_name, state_dir
 from ...core.workspace import workspace
-from ..job import Attempt, Job, Pause, Stopped, TaskResult
+from ..job import Attempt, Job, Pause, Stopped
 from ..options import RunnerOptions
+from ..tasks import execute
 from . import parcels
 from .handover import ending_of, task_ref, with_paths_moved
 from .working_trees import WorkingTree, add_worktree, open_repository, remove_worktree
@@ -45,10 +46,8 @@ def scratch_folder() -> Iterator[Path]:
 class Workbench:
     """`options` are the worker's own. They cap what a driver asks for, and fill in what it leaves open."""
 
-    def __init__(
-        self, folder: Path, remote: GitUrl, options: RunnerOptions, setup: str, execute: Callable[[Job], TaskResult]
-    ) -> None:
-        self._folder, self._remote, self._options, self._setup, self._execute = folder, remote, options, setup, execute
+    def __init__(self, folder: Path, remote: GitUrl, options: RunnerOptions, setup: str) -> None:
+        self._folder, self._remote, self._options, self._setup = folder, remote, options, setup
         Git().run("init", "--quiet", "--bare", "--template=", str(folder / "repository"))
         # What a filter such as Git LFS stored here would never reach the driver.
         write_bytes(folder / "repository" / "info" / "attributes", b"* -filter\n", durable=False)
@@ -106,7 +105,7 @@ class Workbench:
                 # What the set-up wrote is not the task's work.
                 before = tree.snapshot(before)
             try:
-                outcome = self._execute(job)
+                outcome = execute(job)
             except Pause as pause:
                 outcome = pause
         ending = with_paths_moved(ending_of(outcome), {ours: theirs for theirs, ours in moves.items()})
@@ -117,7 +116,7 @@ class Workbench:
     def _set_up(self, job: Job) -> None:
         definition = {"kind": "shell", "shell": {"command": self._setup}}
         make_folder(job.task_dir / "setup")
-        result = self._execute(replace(job, definition=definition, task_dir=job.task_dir / "setup")).value
+        result = execute(replace(job, definition=definition, task_dir=job.task_dir / "setup")).value
         if not result.get("success"):
             said = result.get("stderr", "")[-1000:].strip()
             message = f"The worker's --setup command ended with {result.get('exitCode')}. {said}".strip()

@@ -12,15 +12,11 @@ from babysitter.core.errors import BabysitterError
 from babysitter.runner.saved import saved_options
 from support.driving import call, lines
 from support.paths import SAMPLES
-from support.stand_ins import StandIns
 
 THREE_AGENTS = "for (let n = 0; n < 3; n++) await ctx.task(work, {n});"
 ASK = "await ctx.breakpoint('Go?');"
 
-
-@pytest.fixture(autouse=True)
-def stand_ins(user, tmp_path, monkeypatch):
-    return StandIns(tmp_path / "bin", monkeypatch)
+pytestmark = pytest.mark.usefixtures("stand_ins")
 
 
 @pytest.mark.parametrize("budget", ["max_cost", "max_tokens"])

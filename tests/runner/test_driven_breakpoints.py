@@ -9,14 +9,10 @@ from babysitter.api import tasks
 from babysitter.api.runner import resume_run
 from support.driving import call, lines, open_effects, replayed_output, result_of, shell_process, start, until
 from support.furnished import succeed
-from support.stand_ins import StandIns
 
 ASK = "return await ctx.breakpoint({title: 'Ship', question: 'Ship it?', breakpointId: 'ship.now'});"
 
-
-@pytest.fixture(autouse=True)
-def stand_ins(user, tmp_path, monkeypatch):
-    return StandIns(tmp_path / "bin", monkeypatch)
+pytestmark = pytest.mark.usefixtures("stand_ins")
 
 
 def answer(**value):

@@ -26,12 +26,8 @@ from support.driving import (
 from support.furnished import call as command
 from support.runs import Driven, js, py
 from support.sessions import write_script
-from support.stand_ins import StandIns
 
-
-@pytest.fixture(autouse=True)
-def stand_ins(user, tmp_path, monkeypatch):
-    return StandIns(tmp_path / "bin", monkeypatch)
+pytestmark = pytest.mark.usefixtures("stand_ins")
 
 
 def test_a_chain_runs_on_one_host():

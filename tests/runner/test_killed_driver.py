@@ -20,13 +20,9 @@ from support.driving import (
 )
 from support.faults import interruptions
 from support.runs import Driven
-from support.stand_ins import StandIns
 from support.user import finish
 
-
-@pytest.fixture(autouse=True)
-def stand_ins(user, tmp_path, monkeypatch):
-    return StandIns(tmp_path / "bin", monkeypatch)
+pytestmark = pytest.mark.usefixtures("stand_ins")
 
 
 @pytest.mark.parametrize("fault", ["kill", "full", "random"])

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from babysitter.core.report import Reporter, reporting_to
 from babysitter.runner.job import Job, Pause, Stopped
 from babysitter.runner.options import RunnerOptions
+from babysitter.runner.progress import RunProgress
 from babysitter.runner.routing import run_agent_task
 from support.model_formats import Call
 from support.model_servers import answering, refusal
@@ -305,8 +307,9 @@ def test_a_task_cannot_widen_access_or_name_a_server(desk):
 
 def test_claude_code_runs_commands_only_in_its_sandbox(desk, caplog):
     desk.install(CLAUDE)
-    desk.do()
-    desk.do()
+    with reporting_to(RunProgress(Reporter(), events=False)):
+        desk.do()
+        desk.do()
     assert caplog.text.count("not run commands") == 1
     desk.script("bwrap", "exit 0")
     desk.script("socat", "exit 0")

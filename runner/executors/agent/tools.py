@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 import os
 import signal
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
-from typing import IO, Any
+from threading import Event
+from typing import Any
 
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.workspaces import (
@@ -22,10 +22,11 @@ from pydantic_ai.workspaces import (
 )
 from pydantic_ai_harness import FileSystem, Shell
 
-from ....core.process import MAX_PRINTED_BYTES, Child, find_program
+from ....core import report
+from ....core.process import MAX_PRINTED_BYTES, find_program
 from ...job import Job, child_environment
-from ...notices import warn_once
 from ...sandbox import SANDBOX_HINT, Sandbox, sandbox_problem
+from ..children import TaskChild
 
 COMMAND_SECONDS = 600
 
@@ -101,16 +102,27 @@ class AgentFilesAndCommands(AgentFiles):
         line = [find_program("bash") or "/bin/sh", "-c", *script]
         if self.sandbox:
             line = self.sandbox.wrap(line)
-        environment = {**child_environment(), **(env or {})}
-        with TemporaryFile() as output, TemporaryFile() as errors:
-            streams: dict[str, Any] = {"stdout": output, "stderr": errors}
-            with Child(line, folder=self.folder, environment=environment, guarded=True, **streams) as child:
-                problem = await _wait(child, timeout or COMMAND_SECONDS, output, errors)
+        stop = Event()
+        try:
+            return await asyncio.to_thread(self._run, line, env or {}, timeout or COMMAND_SECONDS, stop)
+        finally:
+            stop.set()
+
+    def _run(self, line: list[str], variables: Mapping[str, str], seconds: float, stop: Event) -> CommandResult:
+        environment = {**child_environment(), **variables}
+        with TemporaryFile("a+b") as output, TemporaryFile("a+b") as errors:
+            child = TaskChild(line, (output, errors), folder=self.folder, environment=environment)
+            cut_off = child.finish(seconds, MAX_PRINTED_BYTES, stop)
             with suppress(OSError):
                 os.killpg(child.pid, signal.SIGKILL)
-            if problem:
-                raise WorkspaceTimeoutError(problem, stdout=_text(output), stderr=_text(errors))
-            return CommandResult(exit_code=child.returncode, stdout=_text(output), stderr=_text(errors))
+            stdout, stderr = child.printed(MAX_PRINTED_BYTES)
+        if cut_off == "output":
+            raise WorkspaceTimeoutError("The command printed too much.", stdout=stdout, stderr=stderr)
+        if cut_off:
+            raise WorkspaceTimeoutError(
+                f"The command did not end in {seconds:g} seconds.", stdout=stdout, stderr=stderr
+            )
+        return CommandResult(exit_code=child.returncode, stdout=stdout, stderr=stderr)
 
 
 def workspace_for(job: Job) -> AgentFiles:
@@ -121,22 +133,5 @@ def workspace_for(job: Job) -> AgentFiles:
     problem = sandbox_problem()
     if not problem:
         return AgentFilesAndCommands(job, sandbox)
-    warn_once(job, f"The built-in agent can edit files but not run commands: {problem} {SANDBOX_HINT}")
+    report.warn(f"The built-in agent can edit files but not run commands: {problem} {SANDBOX_HINT}")
     return AgentFiles(job, sandbox)
-
-
-async def _wait(child: Child, seconds: float, *outputs: IO[bytes]) -> str | None:
-    """Wait for a command to end. If it passes a limit first, say which."""
-    deadline = time.monotonic() + seconds
-    while child.poll() is None:
-        if time.monotonic() > deadline:
-            return f"The command did not end in {seconds:g} seconds."
-        if sum(os.fstat(file.fileno()).st_size for file in outputs) > MAX_PRINTED_BYTES:
-            return "The command printed too much."
-        await asyncio.sleep(0.01)
-    return None
-
-
-def _text(file: IO[bytes]) -> str:
-    file.seek(0)
-    return file.read(MAX_PRINTED_BYTES).decode(errors="replace")
