@@ -1,9 +1,12 @@
-"""The flags and the exit code that the runner's operations share."""
+"""The flags, the workspace and the exit code that the runner's operations share."""
 
 # The annotations here are read as objects, so this module must not postpone their evaluation.
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, Literal, TypedDict
 
-from ..core.paths import StrPath
+from ..core.paths import StrPath, absolute
+from ..core.workspace import workspace
 from .declaration import Arg
 
 ProcessEntry = Annotated[StrPath | None, Arg("A library process's id, or FILE[#EXPORT].", "ENTRY")]
@@ -43,6 +46,14 @@ class RunnerFlags(TypedDict, total=False):
     max_cost: Annotated[float | None, Arg("Pause once the run has cost this much. `inf` lifts it.", "USD")]
     max_tokens: Annotated[float | None, Arg("Pause once the run has used this many. `inf` lifts it.", "N")]
     max_time: Annotated[str | float | None, Arg("Pause after this long, such as 90s, 30m or 2h.", "TIME")]
+
+
+@contextmanager
+def entering(folder: StrPath | None, runs_dir: StrPath | None) -> Iterator[StrPath | None]:
+    """Work in the `--workspace`. Yield `--runs-dir`, which is relative to where the command was given."""
+    runs_dir = runs_dir and absolute(runs_dir)
+    with workspace(absolute(folder or ".")):
+        yield runs_dir
 
 
 def exit_code(result: Any) -> int:

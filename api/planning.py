@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, Unpack
 
 from ..core.paths import absolute
 from ..core.shell import command
-from ..core.workspace import workspace as working_in
 from ..journal.storage.locate import runs_root
-from .arguments_runner import Events, ProcessEntry, Prompt, RunnerFlags, WorkspaceFolder, exit_code
+from .arguments_runner import Events, ProcessEntry, Prompt, RunnerFlags, WorkspaceFolder, entering, exit_code
 from .arguments_runs import RunsDir
 from .declaration import Arg, operation
-from .runs import Inputs
+from .runs import Inputs, create_run
 
 if TYPE_CHECKING:
     from ..runner.options import RunnerOptions
@@ -56,11 +55,10 @@ def plan_process(
     from ..runner.job import Pause
     from ..runner.options import chosen_options
     from . import starting
-    from .runs import create_run
 
     options, process, inputs = chosen_options(flags), starting.from_here(process), starting.from_here(inputs)
-    folder, runs_dir = absolute(workspace or "."), runs_dir and absolute(runs_dir)
-    with working_in(folder):
+    folder = workspace and absolute(workspace)
+    with entering(workspace, runs_dir) as runs_dir:
         try:
             launch = starting.prepare(process, inputs, prompt, options, events=events)
         except Pause as pause:
@@ -71,7 +69,7 @@ def plan_process(
             entry = create_run(entry=process, inputs=inputs, runs_dir=runs_dir, dry_run=True, bind=False)["entry"]
             file = str(absolute(runs_root(runs_dir) / "RUN" / entry))
     given = {"--process": launch.process, "--inputs": inputs, "--prompt": launch.prompt}
-    given |= {"--workspace": workspace and folder, "--runs-dir": runs_dir}
+    given |= {"--workspace": folder, "--runs-dir": runs_dir}
     words = [word for flag, value in given.items() if isinstance(value, str | Path) for word in (flag, value)]
     return SavedPlan(
         ok=True,
@@ -106,8 +104,8 @@ def run_forever(
     from . import starting
 
     options, period = chosen_options(flags), parse_period(every, "--every")
-    process, inputs, runs_dir = starting.from_here(process), starting.from_here(inputs), runs_dir and absolute(runs_dir)
-    with working_in(absolute(workspace or ".")):
+    process, inputs = starting.from_here(process), starting.from_here(inputs)
+    with entering(workspace, runs_dir) as runs_dir:
         try:
             launch = starting.with_consent(starting.prepare(process, inputs, prompt, options, events=events))
         except Pause as pause:

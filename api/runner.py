@@ -6,10 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from ..core.errors import BabysitterError
-from ..core.paths import StrPath, absolute
-from ..core.workspace import workspace as working_in
+from ..core.paths import StrPath
 from ..journal.storage.locate import find_run
-from .arguments_runner import Events, ProcessEntry, Prompt, RunnerFlags, WorkspaceFolder, exit_code
+from .arguments_runner import Events, ProcessEntry, Prompt, RunnerFlags, WorkspaceFolder, entering, exit_code
 from .arguments_runs import RunsDir
 from .declaration import Arg, operation
 from .runs import Inputs, create_run, plugin_steps
@@ -64,10 +63,9 @@ def call_process(
     from . import starting
 
     options = chosen_options(flags)
-    runs_dir = runs_dir and absolute(runs_dir)
     if workspace is not None:
         process, inputs = starting.from_here(process), starting.from_here(inputs)
-    with working_in(absolute(workspace or ".")):
+    with entering(workspace, runs_dir) as runs_dir:
         if process is None and run_id is not None:
             # Refuse a taken or invalid id before a plan is paid for.
             create_run(run_id=run_id, runs_dir=runs_dir, dry_run=True, bind=False)
@@ -104,8 +102,7 @@ def resume_run(
 
     if due and (run_id is not None or retry_failed):
         raise BabysitterError("usage_error", "--due takes no --run-id or --retry-failed.", "Leave one out.")
-    runs_dir = runs_dir and absolute(runs_dir)
-    with working_in(absolute(workspace or ".")):
+    with entering(workspace, runs_dir) as runs_dir:
         if due:
             return start.resume_due_runs(runs_dir, flags, plugin_steps, events=events)
         if run_id is None:

@@ -112,14 +112,16 @@ def unplanned(pause: Pause) -> Unplanned:
     return result
 
 
-def required_prompt(prompt: str | None, question: str, hint: str) -> str:
+def required_prompt(prompt: str | None, question: str, hint: str = "") -> str:
     """Return the prompt, which a person at a terminal is asked for if none was given."""
     from ..runner.questions import ask, at_terminal
 
     if prompt is None and at_terminal():
         prompt = ask(question)
     if not (prompt and prompt.strip()):
-        raise BabysitterError("missing_argument", "--prompt is required.", hint)
+        raise BabysitterError(
+            "missing_argument", "--prompt is required.", hint or f"Answer this with --prompt: {question}"
+        )
     return prompt
 
 

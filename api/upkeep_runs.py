@@ -12,10 +12,11 @@ from ..core.errors import BabysitterError
 from ..core.paths import StrPath, absolute
 from ..core.shell import command
 from ..core.text import shortened
-from ..core.workspace import workspace as working_in
-from .arguments_runner import Events, RunnerFlags, WorkspaceFolder, exit_code
+from ..runner.options import chosen_options
+from .arguments_runner import Events, RunnerFlags, WorkspaceFolder, entering, exit_code
 from .arguments_runs import RunsDir
 from .declaration import Arg, operation
+from .starting import prepare, required_prompt, start
 
 if TYPE_CHECKING:
     from ..runner.results import Driven, Unplanned
@@ -52,8 +53,7 @@ def retrospect(
 
     if run_id and all:
         raise BabysitterError("usage_error", "--all takes no --run-id.", "Leave one out.")
-    runs_dir = runs_dir and absolute(runs_dir)
-    with working_in(absolute(workspace or ".")):
+    with entering(workspace, runs_dir) as runs_dir:
         folders = [find_run(name, runs_dir) for name in run_id or ()] or _newest_runs(runs_dir, several=all)
         digest = list(map(digest_of, dict.fromkeys(folders)))
     if dry_run:
@@ -74,7 +74,7 @@ def assimilate(
 
     The files are validated and shown for approval. None is executed, and none replaces a file.
     """
-    prompt = _required(prompt, "Which method, guide or tool?")
+    prompt = required_prompt(prompt, "Which method, guide or tool?")
     return _drive("assimilate", {}, prompt, workspace, runs_dir, events, flags)
 
 
@@ -105,7 +105,7 @@ def contribute(
     if not find_program("gh"):
         hint = "Install it from https://cli.github.com, and run `gh auth login`."
         raise BabysitterError("program_missing", "Publishing needs GitHub's `gh`, which is not on PATH.", hint)
-    prompt = _required(prompt, "What do you want to report or propose?")
+    prompt = required_prompt(prompt, "What do you want to report or propose?")
     return _drive("contrib", {"repo": source.url}, prompt, workspace, runs_dir, events, flags)
 
 
@@ -119,7 +119,7 @@ def set_up_user(
     **flags: Unpack[RunnerFlags],
 ) -> Driven:
     """Write your profile from your own words, or add to it."""
-    prompt = _required(prompt, "What do you work on, in which languages, and when do you want to be asked?")
+    prompt = required_prompt(prompt, "What do you work on, in which languages, and when do you want to be asked?")
     return _drive("profiles#user", {}, prompt, workspace, runs_dir, events, flags)
 
 
@@ -151,8 +151,8 @@ def manage_plugins(
     """
     from .plugins import list_installed
 
-    prompt = _required(prompt, "What should change about the plugins?")
-    with working_in(absolute(workspace or ".")):
+    prompt = required_prompt(prompt, "What should change about the plugins?")
+    with entering(workspace, runs_dir):
         installed = [{"name": plugin["name"], "version": plugin["version"]} for plugin in list_installed()]
         inputs = {"installed": installed, "offered": _offered_plugins(prompt)}
     if not any(inputs.values()):
@@ -206,23 +206,13 @@ def _drive(
     events: bool,
     flags: Mapping[str, Any],
 ) -> Driven:
-    from ..runner.options import chosen_options
-    from .starting import prepare, start
-
     options = chosen_options(flags)
     if options.temporal:
         message = "This command reads and changes this machine's state, so no worker can do its tasks."
         raise BabysitterError("usage_error", message, "Leave out --temporal.")
-    runs_dir = runs_dir and absolute(runs_dir)
-    with working_in(absolute(workspace or ".")):
+    with entering(workspace, runs_dir) as runs_dir:
         launch = prepare(f"python:{_PROCESSES}.{name}", inputs | {"prompt": prompt}, prompt, options, events=events)
         return start(launch, None, runs_dir, events=events)
-
-
-def _required(prompt: str | None, question: str) -> str:
-    from .starting import required_prompt
-
-    return required_prompt(prompt, question, f"Answer this with --prompt: {question}")
 
 
 def _newest_runs(runs_dir: StrPath | None, *, several: bool) -> list[Path]:

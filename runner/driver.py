@@ -186,9 +186,8 @@ class Driver:
 
     def _blocking_pause(self) -> Pause | None:
         """Return the pause that keeps any new task from starting. A wait for a person holds up only its own branch."""
-        return self._frozen or next(
-            (each for each in self._pool.pauses.values() if each.reason != "needs_answer"), None
-        )
+        blocking = (pause for pause in self._pool.pauses.values() if pause.reason != "needs_answer")
+        return self._frozen or next(blocking, None)
 
     def _is_stopping(self) -> bool:
         return bool(self._run.end or self._error or self._signal or self._blocking_pause())
@@ -200,15 +199,16 @@ class Driver:
         """Tell whether there is anything to do or to wait for, now that no task is running."""
         if self._has_work_now():
             return True
-        if self._is_stopping() or (self._budgets.spent() and (self._pool.has_queue or self._is_out_of_time())):
+        if self._is_stopping() or self._budget_pause():
             return False
         if self._pool.elsewhere or self._breakpoints.are_awaited:
             return True
         return self._options.wait and bool(self._sleeps or (self._pool.pauses and self._options.interactive))
 
-    def _is_out_of_time(self) -> bool:
+    def _budget_pause(self) -> Pause | None:
+        """Return the pause for a spent budget, if a task is held back by it or the time is over."""
         left = self._budgets.seconds_left
-        return left is not None and left <= 0
+        return self._budgets.spent() if self._pool.has_queue or (left is not None and left <= 0) else None
 
     def _waiting(self) -> str:
         return f"sleeping until {self._wake_time()}" if self._sleeps else "waiting for an answer"
@@ -222,9 +222,7 @@ class Driver:
             return pause
         if self._signal:
             return Pause("signal", "The run was stopped by a signal. Its open tasks stay open.", "")
-        if pause := self._blocking_pause():
-            return pause
-        if (pause := self._budgets.spent()) and (self._pool.has_queue or self._is_out_of_time()):
+        if pause := self._blocking_pause() or self._budget_pause():
             return pause
         until = self._wake_time()
         if pause := self._breakpoints.pause() or next(iter(self._pool.pauses.values()), None):

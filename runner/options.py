@@ -52,7 +52,7 @@ class RunnerOptions:
 _MINIMUMS = {"jobs": 1, "agent_jobs": 1, "timeout_ms": 1, "max_iterations": 1, "retries": 0}
 _BUDGETS = ("max_cost", "max_tokens", "max_time")
 _VARIABLES = {"harness": "BABYSITTER_HARNESS", "model": "BABYSITTER_MODEL", "base_url": "BABYSITTER_BASE_URL"}
-_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def chosen_options(flags: Mapping[str, Any], saved: Mapping[str, Any] | None = None) -> RunnerOptions:
@@ -69,7 +69,7 @@ def chosen_options(flags: Mapping[str, Any], saved: Mapping[str, Any] | None = N
     if "harness" in given:
         given["harness"] = agent_name(given["harness"])
     earlier = dict(saved or {})
-    if given.get("harness", earlier.get("harness")) != earlier.get("harness") and earlier.get("harness"):
+    if earlier.get("harness") and given.get("harness") not in (None, earlier["harness"]):
         # They were chosen for the other harness.
         earlier.pop("model", None)
         earlier.pop("base_url", None)
@@ -96,7 +96,7 @@ def parse_duration(text: str, flag: str) -> float:
     parts = re.fullmatch(r"(\d+(?:\.\d+)?) *(ms|s|m|h|d)?", text.strip().lower())
     if not parts:
         raise BabysitterError("usage_error", f"{flag} is {text!r}.", "Give seconds, or a time such as 30m or 2h.")
-    return float(parts[1]) * _UNIT_SECONDS[parts[2] or "s"]
+    return float(parts[1]) * UNIT_SECONDS[parts[2] or "s"]
 
 
 def parse_period(text: str, flag: str) -> float:

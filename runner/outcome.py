@@ -58,9 +58,7 @@ def _has_failed(run: Run, effect: Effect) -> bool:
 
 def _was_posted(effect: Effect) -> bool:
     """Tell whether a command's result is someone's word."""
-    if effect.kind not in COMMAND_KINDS or effect.was_executed:
-        return False
-    return effect.status == "resolved_ok"
+    return effect.kind in COMMAND_KINDS and effect.status == "resolved_ok" and not effect.was_executed
 
 
 def _paused(run: Run, pause: Pause) -> dict[str, Any]:

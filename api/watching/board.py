@@ -18,8 +18,9 @@ from ...core.shell import command
 from ...journal.storage.events import event_names
 from ...journal.storage.project import find_place
 from ...journal.storage.run import Run, read_run
+from ...orchestration.read import listed_damage
 from .folders import check_watched, runs_folders
-from .summaries import WatchedRun, damaged_summary, summary_of
+from .summaries import WatchedRun, summary_of
 
 POLL_SECONDS = 0.25
 _SEARCH_SECONDS = 10
@@ -186,7 +187,7 @@ class RunBoard:
         except Exception as error:  # Whatever is in one run's files, the other runs must still be shown.
             run = None
             if os.path.isfile(place.folder / "run.json"):
-                summary = damaged_summary(place.folder, error, place.journal.changed_at or 0)
+                summary = WatchedRun(listed_damage(place.folder, error), place.journal.changed_at or 0)
         self._store(place, summary)
         return run
 

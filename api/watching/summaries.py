@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, get_args
 
 from ...journal.storage.run import Run
 from ...journal.storage.task_files import wake_time
-from ...orchestration.read import listed_damage, listed_run
+from ...orchestration.read import listed_run
 from ...orchestration.results import ListedRun
 from ...runner.costs import COST_EVENT, sum_costs
 from ...runner.saved import is_driven
@@ -89,10 +89,6 @@ def summary_of(run: Run, project: Path) -> WatchedRun:
         cost_usd=_cost(run),
         paused_for=None if run.end else pause_reason(run.dir),
     )
-
-
-def damaged_summary(run_dir: Path, error: Exception, changed_at: float) -> WatchedRun:
-    return WatchedRun(listed_damage(run_dir, error), changed_at)
 
 
 def seconds_of(timestamp: object) -> float | None:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from ...api.arguments_runs import RunsDir
 from ...api.declaration import Arg, operation
-from ...core.errors import BabysitterError
+from ...core.errors import BabysitterError, extra_hint
 from ...core.shell import command
 
 WatchDirs = Annotated[
@@ -55,12 +55,8 @@ def tui(
         hint = f"`{command('run:list')}` lists the runs, and `{command('observe')}` shows them in a browser."
         raise BabysitterError("no_terminal", "tui needs a terminal, and prints no JSON.", hint)
     if not find_spec("textual"):
-        raise BabysitterError(
-            "missing_extra",
-            "tui needs the Python package `textual`, which is not installed.",
-            "Install babysitter with its extra `tui`: in its checkout, `pip install '.[tui]'` or "
-            "`uv tool install '.[tui]'`.",
-        )
+        message = "tui needs the Python package `textual`, which is not installed."
+        raise BabysitterError("missing_extra", message, extra_hint("tui"))
     from ...api.watching.board import RunBoard
     from ...observer.terminal.app import ObserverApp
 

@@ -19,7 +19,7 @@ from ...api.watching.questions import answer_breakpoint
 from ...api.watching.runs import events_after, run_with_tasks, task_with_payloads
 from ...core.errors import BabysitterError
 from ...core.files import parse_json
-from .parameters import number
+from ...core.text import whole_number
 from .responses import json_response
 
 MAX_BODY_BYTES = 64 * 2**10
@@ -31,15 +31,27 @@ def fresh_board(request: Request) -> RunBoard:
     return board
 
 
+def number(request: Request, name: str, default: int, *, least: int = 0) -> int:
+    text = request.query_params.get(name)
+    if not text:
+        return default
+    if (value := whole_number(text, -1)) < least:
+        raise BabysitterError("usage_error", f"`{name}` is {text!r}.", f"Give a whole number of {least} or more.")
+    return value
+
+
+def run_filter(request: Request) -> RunFilter:
+    given = request.query_params
+    return RunFilter(given.get("group", ""), given.get("state", ""), given.get("q", ""), given.get("project", ""))
+
+
 async def health(request: Request) -> Response:
     return json_response({"status": "ok"})
 
 
 def runs(request: Request) -> Response:
-    given = request.query_params
-    wanted = RunFilter(given.get("group", ""), given.get("state", ""), given.get("q", ""), given.get("project", ""))
     limit, offset = number(request, "limit", PAGE_ROWS, least=1), number(request, "offset", 0)
-    return json_response(list_rows(fresh_board(request), wanted, limit, offset))
+    return json_response(list_rows(fresh_board(request), run_filter(request), limit, offset))
 
 
 def run(request: Request) -> Response:

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import time
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ...api.watching.listing import PAGE_ROWS, RunFilter, board_facts, list_rows
+from ...api.watching.listing import PAGE_ROWS, board_facts, list_rows
 from ...api.watching.notices import collecting_notices
 from ...api.watching.questions import newest_forms
 from ...api.watching.runs import RunView, inputs_of, process_log
 from ...api.watching.tasks import TASK_WORDS, read_task_details
 from ...core.errors import BabysitterError
 from ...journal.storage.run import Run
-from .json_api import fresh_board
-from .outline import stages_of
-from .parameters import number
+from .json_api import fresh_board, number, run_filter
 from .responses import page_response
 from .timeline import timeline_of
 
@@ -44,10 +43,7 @@ class Pager(NamedTuple):
 
 
 def home(request: Request) -> Response:
-    board, given = fresh_board(request), request.query_params
-    wanted = RunFilter(
-        given.get("group", ""), given.get("state", ""), given.get("q", ""), given.get("project", ""), "bare" in given
-    )
+    board, wanted = fresh_board(request), run_filter(request)._replace(with_bare="bare" in request.query_params)
     page = number(request, "page", 1, least=1)
     rows = list_rows(board, wanted, PAGE_ROWS, (page - 1) * PAGE_ROWS)
     pager, forms = Pager(page, PAGE_ROWS, rows["total"]), newest_forms(board, _HOME_FORMS)
@@ -100,7 +96,10 @@ def entry(request: Request) -> Response:
 
     with collecting_notices():
         shown = read_entry(request.path_params["id"])
-    stages = stages_of(shown.details.get("outline", []))
+    # Neighbouring steps that repeat, or run in parallel, share a box of the outline's picture.
+    outline = shown.details.get("outline", [])
+    groups = groupby(outline, key=lambda step: (bool(step.get("repeats")), bool(step.get("parallel"))))
+    stages = [{"repeats": repeats, "parallel": parallel, "steps": list(steps)} for (repeats, parallel), steps in groups]
     return _page(request, "entry.html", entry=shown.details, text=shown.text, to_copy=shown.command, stages=stages)
 
 

@@ -45,7 +45,9 @@ def read_triggers() -> list[Trigger]:
     triggers: list[Trigger] = settings["triggers"] if settings else []
     names = Counter(trigger["name"] for trigger in triggers)
     for trigger in triggers:
-        if problem := "shares its name with another" if names[trigger["name"]] > 1 else _problem_with(trigger):
+        if names[trigger["name"]] > 1:
+            raise invalid_trigger(trigger, "shares its name with another")
+        if problem := _problem_with(trigger):
             raise invalid_trigger(trigger, problem)
     return triggers
 
@@ -68,9 +70,13 @@ def _problem_with(trigger: Trigger) -> str | None:
         return f"has the workspace {folder}, which is not the absolute path of a folder"
     for pattern in trigger.get("watch", ()):
         parts = Path(pattern).parts
-        if not parts or os.path.isabs(pattern) or ".." in parts or any("**" in part != "**" for part in parts):
+        if not parts or os.path.isabs(pattern) or ".." in parts or any(map(_misuses_stars, parts)):
             return f"watches {pattern!r}, which is not a pattern within its workspace, such as src/**/*.py"
     return None
+
+
+def _misuses_stars(part: str) -> bool:
+    return "**" in part and part != "**"
 
 
 def workspace_of(trigger: Trigger) -> Path:

@@ -6,6 +6,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from ..options import UNIT_SECONDS
 from .attempts import AgentCrashed, AgentFault, AgentMissing, KeyRefused, ProviderDown, RateLimited
 
 # A bare number counts only at the start of a line, as a stack trace is full of others.
@@ -33,7 +34,6 @@ _BY_WORDS: dict[type[AgentFault], str] = {
         r"|request timed out|ECONN(REFUSED|RESET)|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|ENETUNREACH"
     ),
 }
-_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d{1,7}(?:\.\d+)?) ?(ms|[smhd])[a-z]*"
 _DELAY = re.compile(rf"(?i)(?:again|retry|resets?) (?:in|after) ~?((?:{_AMOUNT}[ ,]*)+)")
 _CLOCK_TIME = re.compile(r"(?i)(?:again at|resets?(?: at)?) (1[0-2]|[1-9])(?::([0-5]\d))? ?([ap])m(?: \(([\w/+-]+)\))?")
@@ -55,7 +55,7 @@ def reset_time(error: str, now: datetime) -> datetime | None:
     error = re.sub(r"retry-after-ms=(\d+)", r"retry after \1ms", error)
     if delay := _DELAY.search(error):
         amounts = re.findall(_AMOUNT, delay[1].lower())[:4]
-        seconds = sum(float(amount) * _SECONDS_IN[unit] for amount, unit in amounts)
+        seconds = sum(float(amount) * UNIT_SECONDS[unit] for amount, unit in amounts)
         return now + timedelta(seconds=min(seconds, 366 * 86400))
     if epoch := re.search(r"\|(\d{10})\b", error):
         return datetime.fromtimestamp(int(epoch[1]), UTC)

@@ -23,7 +23,8 @@ from ..job import Job, Stopped
 from .parcels import DEFAULT_QUEUE, TaskOrder
 from .workflow import SERVER_HINT, TaskWorkflow, connect_to_server
 
-PATIENCE_SECONDS = 5
+_NO_WORKER_SECONDS = 5
+"""How long a task waits before we check that a worker listens."""
 
 
 async def deliver(job: Job, order: TaskOrder, attempt: int) -> str | None:
@@ -55,7 +56,7 @@ def is_withdrawn(job: Job) -> bool:
 async def _wait(client: Client, job: Job, name: str, queue: str) -> None:
     handle = client.get_workflow_handle(name)
     ending = asyncio.create_task(handle.result())
-    look_at = time.monotonic() + PATIENCE_SECONDS
+    look_at = time.monotonic() + _NO_WORKER_SECONDS
     while not ending.done():
         if job.stop.is_set():
             ending.cancel()

@@ -16,12 +16,10 @@ from babysitter.runner.daemon.triggers import read_triggers
 from support.paths import SAMPLES
 from support.repos import tree_bytes, write_files
 from support.runs import py
-from support.stand_ins import StandIns
 
 
 @pytest.fixture(autouse=True)
-def no_daemon_is_left(user, tmp_path, monkeypatch):
-    StandIns(tmp_path / "bin", monkeypatch)
+def no_daemon_is_left(stand_ins):
     yield
     stop_daemon()
 

@@ -6,14 +6,11 @@ from babysitter.api.sessions import resume_session
 from babysitter.harness.hooks import decisions
 from support.runs import Driven, py
 from support.sessions import start, stop
-from support.stand_ins import StandIns
 
 WORK = "return await ctx.task(work, {'n': 1})"
 
 
-@pytest.fixture(autouse=True)
-def no_agent(user, tmp_path, monkeypatch):
-    StandIns(tmp_path / "bin", monkeypatch)
+pytestmark = pytest.mark.usefixtures("stand_ins")
 
 
 def waiting(body=WORK, **options):
