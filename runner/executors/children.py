@@ -3,35 +3,54 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from subprocess import TimeoutExpired
-from threading import Event
+from pathlib import Path
+from selectors import EVENT_READ, DefaultSelector
+from subprocess import DEVNULL, PIPE, TimeoutExpired
+from threading import Event, Thread
 from typing import IO, Any, Literal
 
-from ...core.process import Child
+from ...core.process import GRACE_SECONDS, Child, find_program
 
 STOP_GRACE_SECONDS = 5
 """How long a stopped task's programs have between SIGTERM and SIGKILL."""
 _POLL_SECONDS = 0.05
+_PIPE_BYTES = 2**20
+"""The most that a pipe holds, so that one read empties it."""
 
 CutOff = Literal["stop", "time", "output"]
 
 
 class TaskChild(Child):
-    """A guarded program that adds its standard output and error to `logs`, which are open for appending."""
+    """A guarded program that adds its standard output and error to `logs`, which are open for appending.
 
-    def __init__(self, words: Sequence[str], logs: Sequence[IO[bytes]], **options: Any) -> None:
+    A script needs to be `piped`, as `echo >/dev/stderr` would empty a file. Node programs are better off with the files
+    themselves, as `process.exit` drops what a pipe has not yet taken.
+    """
+
+    def __init__(self, words: Sequence[str], logs: Sequence[IO[bytes]], *, piped: bool = False, **options: Any) -> None:
         self._starts = {log: _size(log) for log in logs}
-        super().__init__(words, stdout=logs[0], stderr=logs[1], guarded=True, **options)
+        stdout, stderr = (PIPE, PIPE) if piped and sys.platform != "win32" else logs
+        super().__init__(words, stdout=stdout, stderr=stderr, guarded=True, **options)
+        self._pipes = {pipe: log for pipe, log in zip((self.stdout, self.stderr), logs, strict=True) if pipe}
 
     def finish(self, seconds: float, max_bytes: int, stop: Event) -> CutOff | None:
         """Wait for the program to end. If it has to be stopped, return why."""
         with self:
             cut_off = self._watch(time.monotonic() + seconds, max_bytes, stop)
-            if cut_off == "stop":
-                self.stop(STOP_GRACE_SECONDS)
+            self.stop(STOP_GRACE_SECONDS if cut_off == "stop" else GRACE_SECONDS)
+            # The first read takes the last output, and the second finds the pipe's end.
+            self._copy_output(0)
+            self._copy_output(0)
+            for pipe, log in self._pipes.items():
+                # A job in the background has the pipe, and would die of its closing.
+                copier = Child(
+                    [find_program("cat") or "/bin/cat"], folder=Path("/"), stdin=pipe, stdout=log, stderr=DEVNULL
+                )
+                Thread(target=copier.wait, daemon=True).start()
         return cut_off
 
     def printed(self, kept_bytes: int) -> list[str]:
@@ -42,15 +61,34 @@ class TaskChild(Child):
 
     def _watch(self, deadline: float, max_bytes: int, stop: Event) -> CutOff | None:
         while True:
-            with suppress(TimeoutExpired):
-                self.wait(_POLL_SECONDS)
+            self._copy_output(_POLL_SECONDS)
+            if self.poll() is not None:
                 return None
+            if not self._pipes:
+                with suppress(TimeoutExpired):
+                    self.wait(_POLL_SECONDS)
+                    return None
             if stop.is_set():
                 return "stop"
             if time.monotonic() > deadline:
                 return "time"
             if sum(_size(log) - start for log, start in self._starts.items()) > max_bytes:
                 return "output"
+
+    def _copy_output(self, wait: float) -> None:
+        """Move what is in the pipes to the logs, and forget each pipe that has ended."""
+        if not self._pipes:
+            return
+        with DefaultSelector() as selector:
+            for pipe in self._pipes:
+                selector.register(pipe, EVENT_READ, pipe)
+            ready = [key.data for key, _ in selector.select(wait)]
+        for pipe in ready:
+            if output := os.read(pipe.fileno(), _PIPE_BYTES):
+                self._pipes[pipe].write(output)
+                self._pipes[pipe].flush()
+            else:
+                del self._pipes[pipe]
 
 
 def _size(file: IO[bytes]) -> int:

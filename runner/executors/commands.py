@@ -54,13 +54,13 @@ def _run(job: Job, settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Return the plain result."""
     environment = child_environment() | _io_variables(job)
     environment |= {name: _text(value) for name, value in part(settings, "env").items() if value is not None}
-    limit_ms = time_limit_ms(job)
+    limit_ms, is_shell = time_limit_ms(job), job.definition["kind"] == "shell"
     with open(job.task_dir / LOG_NAMES[0], "a+b") as stdout, open(job.task_dir / LOG_NAMES[1], "a+b") as stderr:
         stdout.truncate(0)
         stderr.truncate(0)
         try:
             words = _confined(job, _words(job.definition, settings), folder)
-            child = TaskChild(words, (stdout, stderr), folder=folder, environment=environment)
+            child = TaskChild(words, (stdout, stderr), piped=is_shell, folder=folder, environment=environment)
         except (OSError, ValueError) as error:
             return _result(CANNOT_START, ["", ""], f"The command could not be started: {error}")
         cut_off = child.finish(limit_ms / 1000, MAX_LOG_BYTES, job.stop)

@@ -71,6 +71,17 @@ def test_the_end_of_long_output_is_kept():
     assert (len(value["stdout"]), value["stdout"][-4:]) == (KEPT_BYTES, "end\ufffd")
 
 
+def test_writing_to_a_stream_by_its_path_loses_no_output():
+    value = shell("echo a; echo a >&2; echo b > /dev/stdout; echo b | tee /dev/stderr >/dev/null; echo c; echo c >&2")
+    assert value["stdout"] == value["stderr"] == "a\nb\nc\n"
+
+
+def test_a_job_in_the_background_lives_on_and_is_logged():
+    assert shell("{ until [ -e go ]; do sleep 0.02; done; echo late; } & echo early")["stdout"] == "early\n"
+    Path("go").touch()
+    until(lambda: lines("run/tasks/e/stdout.log") == ["early", "late"])
+
+
 def test_output_is_parsed_for_a_schema():
     assert shell("""echo '{"n": 1}'""", outputSchema=NUMBER) == {"n": 1}
     assert shell("echo [1]", parseOutput="json") == [1]

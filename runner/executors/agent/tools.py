@@ -111,7 +111,7 @@ class AgentFilesAndCommands(AgentFiles):
     def _run(self, line: list[str], variables: Mapping[str, str], seconds: float, stop: Event) -> CommandResult:
         environment = {**child_environment(), **variables}
         with TemporaryFile("a+b") as output, TemporaryFile("a+b") as errors:
-            child = TaskChild(line, (output, errors), folder=self.folder, environment=environment)
+            child = TaskChild(line, (output, errors), piped=True, folder=self.folder, environment=environment)
             cut_off = child.finish(seconds, MAX_PRINTED_BYTES, stop)
             with suppress(OSError):
                 os.killpg(child.pid, signal.SIGKILL)
