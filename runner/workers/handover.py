@@ -7,8 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict
 
-from ...core.errors import BabysitterError
-from ...core.files import read_json, remove_tree, write_bytes, write_json
+from ...core.files import remove_tree, write_bytes, write_json
+from ...core.state import read_state
 from ...core.text import some_of
 from ..job import Job, Pause, TaskResult
 from .merging import apply_changes
@@ -43,13 +43,8 @@ def task_ref(run_id: str, effect_id: str, end: str) -> str:
 
 
 def read_record(file: Path) -> HandoverRecord:
-    if not file.exists():
-        return {"version": VERSION, "attempt": 0}
-    record = read_json(file)
-    if not isinstance(record, dict) or record.get("version") != VERSION:
-        hint = "Upgrade babysitter, or delete the file to do the task again."
-        raise BabysitterError("unknown_format", f"{file} is not in a format that this version reads.", hint)
-    return HandoverRecord(**record)
+    record = read_state(file, "resume the run, which does the task again", HandoverRecord, VERSION)
+    return record or {"version": VERSION, "attempt": 0}
 
 
 def ending_of(outcome: TaskResult | Pause) -> dict[str, Any]:

@@ -116,7 +116,9 @@ class Workbench:
     def _set_up(self, job: Job) -> None:
         definition = {"kind": "shell", "shell": {"command": self._setup}}
         make_folder(job.task_dir / "setup")
-        result = execute(replace(job, definition=definition, task_dir=job.task_dir / "setup")).value
+        # The command is the worker's own, so it does not go into the sandbox with a plan's commands.
+        options = replace(job.options, planned=False)
+        result = execute(replace(job, definition=definition, task_dir=job.task_dir / "setup", options=options)).value
         if not result.get("success"):
             said = result.get("stderr", "")[-1000:].strip()
             message = f"The worker's --setup command ended with {result.get('exitCode')}. {said}".strip()
@@ -126,6 +128,9 @@ class Workbench:
         own = self._options
         if asked["access"] == "full" and own.access != "full":
             report.warn("The driver asks for --access full, but this worker allows only the workspace.")
+        if own.harness and asked["harness"] not in (None, own.harness):
+            # They were chosen for the worker's harness. The other one would send its login to that server.
+            own = replace(own, model=None, base_url=None)
         return replace(
             own,
             harness=asked["harness"] or own.harness,

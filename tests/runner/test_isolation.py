@@ -238,6 +238,14 @@ def test_a_lone_task_has_the_same_effect_as_without_isolation(repo):
         assert files_of(repo.path) == expected
 
 
+@pytest.mark.parametrize("record", ['{"version": 1}', '{"version": 1, "attempt": 1, "before": 5}', '{"version": 2}'])
+def test_a_record_that_cannot_be_read_is_named(repo, record):
+    job = job_in(repo.path)
+    write_files(job.task_dir, {"handover.json": record})
+    with pytest.raises(BabysitterError, match=r"handover\.json"):
+        run_isolated(job, must_not_run)
+
+
 def test_the_stored_sample_opens(repo):
     before, after = repo.git("rev-parse", "HEAD"), repo.commit({"old.txt": "mine", "new.txt": "new"})
     repo.git("reset", "--hard", before)

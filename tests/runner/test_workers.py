@@ -4,9 +4,15 @@ import shutil
 import socket
 import subprocess
 import time
+from threading import Event
 
 import pytest
 
+from babysitter.core.git.remote_url import parse_source
+from babysitter.runner.job import Job
+from babysitter.runner.options import RunnerOptions
+from babysitter.runner.workers.sending import run_on_worker
+from babysitter.runner.workers.workbench import Workbench
 from support.model_formats import Call
 from support.model_servers import following
 from support.repos import Repo, git, write_files
@@ -184,6 +190,25 @@ def test_a_worker_caps_the_access_and_reports_the_usage(cluster, user):
     assert result["output"]["results"] == [f"I wrote {result['runDir']}/artifacts/plan.md"]
     assert (user.state / "runs" / cluster.run_id / "artifacts/plan.md").read_text() == "A plan"
     assert result["usage"]["inputTokens"] == 300
+
+
+def test_a_workers_own_settings_are_not_misapplied(user, stand_ins, tmp_path, monkeypatch):
+    stand_ins.install("claude-code")
+    stand_ins.script("bwrap", 'case "$*" in *set-up*) exit 1;; esac')
+    repo, remote = Repo(user.project, {"a.txt": "a"}), tmp_path / "remote.git"
+    git(tmp_path, "init", "--quiet", "--bare", remote)
+    own = RunnerOptions(harness="codex", model="its-model", base_url="http://127.0.0.1:9/v1")
+    bench = Workbench(write_files(tmp_path / "bench", {".keep": ""}), parse_source(str(remote)), own, ": set-up")
+
+    async def deliver(job, order, attempt):
+        bench.do(order, job.stop)
+
+    monkeypatch.setattr("babysitter.runner.workers.delivery.deliver", deliver)
+    asked, run_dir = RunnerOptions(harness="claude-code", planned=True, remote=str(remote)), tmp_path / "runs/r"
+    job = Job({"kind": "agent"}, repo.path, run_dir / "tasks/e", asked, "r", run_dir, "e", stop=Event())
+    assert run_on_worker(job).status == "ok"
+    [call] = stand_ins.calls("claude-code")
+    assert "--model" not in call["flags"] and "ANTHROPIC_BASE_URL" not in call["env"]
 
 
 def test_a_persons_task_stays_with_the_driver(user, tmp_path, unused_address):
