@@ -14,7 +14,8 @@ from ..journal.storage.task_files import read_inputs, read_task, task_ref
 from ..orchestration.post import Attachments, Checks
 from ..orchestration.results import Posted
 from .definitions import forbids_repeat, is_command
-from .executors.commands import LOG_NAMES, run_command
+from .executors.children import LOG_NAMES
+from .executors.commands import run_command
 from .job import Job, TaskResult
 
 STARTED = "started"

@@ -15,6 +15,7 @@ from typing import IO, Any, Literal
 
 from ...core.process import GRACE_SECONDS, Child, find_program
 
+LOG_NAMES = ("stdout.log", "stderr.log")
 STOP_GRACE_SECONDS = 5
 """How long a stopped task's programs have between SIGTERM and SIGKILL."""
 _POLL_SECONDS = 0.05
@@ -25,16 +26,18 @@ CutOff = Literal["stop", "time", "output"]
 
 
 class TaskChild(Child):
-    """A guarded program that adds its standard output and error to `logs`, which are open for appending.
+    """A guarded program that adds its standard output and error to the files `LOG_NAMES` in `log_dir`.
 
     A script needs to be `piped`, as `echo >/dev/stderr` would empty a file. Node programs are better off with the files
     themselves, as `process.exit` drops what a pipe has not yet taken.
     """
 
-    def __init__(self, words: Sequence[str], logs: Sequence[IO[bytes]], *, piped: bool = False, **options: Any) -> None:
-        self._starts = {log: _size(log) for log in logs}
-        stdout, stderr = (PIPE, PIPE) if piped and sys.platform != "win32" else logs
-        super().__init__(words, stdout=stdout, stderr=stderr, guarded=True, **options)
+    def __init__(self, words: Sequence[str], log_dir: Path, *, piped: bool = False, **options: Any) -> None:
+        logs = [log_dir / name for name in LOG_NAMES]
+        with open(logs[0], "ab") as output, open(logs[1], "ab") as errors:
+            self._starts = {log: log.stat().st_size for log in logs}
+            stdout, stderr = (PIPE, PIPE) if piped and sys.platform != "win32" else (output, errors)
+            super().__init__(words, stdout=stdout, stderr=stderr, guarded=True, **options)
         self._pipes = {pipe: log for pipe, log in zip((self.stdout, self.stderr), logs, strict=True) if pipe}
 
     def finish(self, seconds: float, max_bytes: int, stop: Event) -> CutOff | None:
@@ -46,18 +49,12 @@ class TaskChild(Child):
             self._copy_output(0)
             self._copy_output(0)
             for pipe, log in self._pipes.items():
-                # A job in the background has the pipe, and would die of its closing.
-                copier = Child(
-                    [find_program("cat") or "/bin/cat"], folder=Path("/"), stdin=pipe, stdout=log, stderr=DEVNULL
-                )
-                Thread(target=copier.wait, daemon=True).start()
+                _keep_copying(pipe, log)
         return cut_off
 
     def printed(self, kept_bytes: int) -> list[str]:
         """Return the end of its standard output, and that of its standard error."""
-        for log, start in self._starts.items():
-            log.seek(max(start, _size(log) - kept_bytes))
-        return [log.read(kept_bytes).decode(errors="replace") for log in self._starts]
+        return [_end_of(log, max(start, log.stat().st_size - kept_bytes)) for log, start in self._starts.items()]
 
     def _watch(self, deadline: float, max_bytes: int, stop: Event) -> CutOff | None:
         while True:
@@ -72,7 +69,7 @@ class TaskChild(Child):
                 return "stop"
             if time.monotonic() > deadline:
                 return "time"
-            if sum(_size(log) - start for log, start in self._starts.items()) > max_bytes:
+            if sum(log.stat().st_size - start for log, start in self._starts.items()) > max_bytes:
                 return "output"
 
     def _copy_output(self, wait: float) -> None:
@@ -85,11 +82,20 @@ class TaskChild(Child):
             ready = [key.data for key, _ in selector.select(wait)]
         for pipe in ready:
             if output := os.read(pipe.fileno(), _PIPE_BYTES):
-                self._pipes[pipe].write(output)
-                self._pipes[pipe].flush()
+                with open(self._pipes[pipe], "ab") as log:
+                    log.write(output)
             else:
                 del self._pipes[pipe]
 
 
-def _size(file: IO[bytes]) -> int:
-    return os.fstat(file.fileno()).st_size
+def _keep_copying(pipe: IO[bytes], log: Path) -> None:
+    """Leave a program to read the pipe of a job in the background, which would die of its closing."""
+    with open(log, "ab") as file:
+        copier = Child([find_program("cat") or "/bin/cat"], folder=log.parent, stdin=pipe, stdout=file, stderr=DEVNULL)
+    Thread(target=copier.wait, daemon=True).start()
+
+
+def _end_of(log: Path, start: int) -> str:
+    with open(log, "rb") as file:
+        file.seek(start)
+        return file.read().decode(errors="replace")

@@ -18,9 +18,8 @@ from ...journal.storage.schemas import check_result, output_schema
 from ..definitions import part, shell_text
 from ..job import Job, Pause, Stopped, TaskResult, child_environment, time_limit_ms
 from ..sandbox import SANDBOX_HINT, Sandbox, sandbox_problem
-from .children import TaskChild
+from .children import LOG_NAMES, TaskChild
 
-LOG_NAMES = ("stdout.log", "stderr.log")
 KEPT_BYTES = 2**20
 MAX_LOG_BYTES = 2**30
 TIMED_OUT = 124
@@ -55,16 +54,15 @@ def _run(job: Job, settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     environment = child_environment() | _io_variables(job)
     environment |= {name: _text(value) for name, value in part(settings, "env").items() if value is not None}
     limit_ms, is_shell = time_limit_ms(job), job.definition["kind"] == "shell"
-    with open(job.task_dir / LOG_NAMES[0], "a+b") as stdout, open(job.task_dir / LOG_NAMES[1], "a+b") as stderr:
-        stdout.truncate(0)
-        stderr.truncate(0)
-        try:
-            words = _confined(job, _words(job.definition, settings), folder)
-            child = TaskChild(words, (stdout, stderr), piped=is_shell, folder=folder, environment=environment)
-        except (OSError, ValueError) as error:
-            return _result(CANNOT_START, ["", ""], f"The command could not be started: {error}")
-        cut_off = child.finish(limit_ms / 1000, MAX_LOG_BYTES, job.stop)
-        printed = child.printed(KEPT_BYTES)
+    for name in LOG_NAMES:
+        (job.task_dir / name).write_bytes(b"")
+    try:
+        words = _confined(job, _words(job.definition, settings), folder)
+        child = TaskChild(words, job.task_dir, piped=is_shell, folder=folder, environment=environment)
+    except (OSError, ValueError) as error:
+        return _result(CANNOT_START, ["", ""], f"The command could not be started: {error}")
+    cut_off = child.finish(limit_ms / 1000, MAX_LOG_BYTES, job.stop)
+    printed = child.printed(KEPT_BYTES)
     if cut_off == "stop":
         raise Stopped
     if cut_off == "time":

@@ -120,19 +120,15 @@ def _run(harness: Harness, program: str, call: HeadlessCall, job: Job, seconds: 
     """Run the program, and add its output to the task's logs as it comes."""
     given = call.scratch / "prompt"
     given.write_bytes(call.prompt.encode(errors="replace"))
-    with (
-        open(given, "rb") as stdin,
-        open(job.task_dir / "stdout.log", "a+b") as stdout,
-        open(job.task_dir / "stderr.log", "a+b") as stderr,
-    ):
+    with open(given, "rb") as stdin:
         words, environment = [program, *call.arguments], _environment(job) | call.variables
         try:
-            child = TaskChild(words, (stdout, stderr), folder=job.folder, environment=environment, stdin=stdin)
+            child = TaskChild(words, job.task_dir, folder=job.folder, environment=environment, stdin=stdin)
         except OSError as error:
             hint = f"Install it again with `{installer_line(harness)}`."
             raise AgentMissing(f"{harness.title} could not be started: {error}.", hint) from None
-        cut_off = child.finish(seconds, MAX_PRINTED_BYTES, job.stop)
-        output, errors = (text.removeprefix("\ufeff") for text in child.printed(MAX_PRINTED_BYTES))
+    cut_off = child.finish(seconds, MAX_PRINTED_BYTES, job.stop)
+    output, errors = (text.removeprefix("\ufeff") for text in child.printed(MAX_PRINTED_BYTES))
     if cut_off:
         return _Printed(None, output, errors, _fault_for(cut_off, harness.title, seconds))
     return _Printed(child.returncode, output, errors, None)

@@ -7,7 +7,8 @@ import os
 import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from tempfile import TemporaryFile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Any
 
@@ -110,8 +111,8 @@ class AgentFilesAndCommands(AgentFiles):
 
     def _run(self, line: list[str], variables: Mapping[str, str], seconds: float, stop: Event) -> CommandResult:
         environment = {**child_environment(), **variables}
-        with TemporaryFile("a+b") as output, TemporaryFile("a+b") as errors:
-            child = TaskChild(line, (output, errors), piped=True, folder=self.folder, environment=environment)
+        with TemporaryDirectory(prefix="babysitter-") as logs:
+            child = TaskChild(line, Path(logs), piped=True, folder=self.folder, environment=environment)
             cut_off = child.finish(seconds, MAX_PRINTED_BYTES, stop)
             with suppress(OSError):
                 os.killpg(child.pid, signal.SIGKILL)
