@@ -10,7 +10,6 @@ from ..core.locks import is_locked
 from ..core.paths import StrPath, project_root
 from ..core.shell import command
 from ..core.text import counted, some_of
-from ..core.workspace import workspace as working_in
 from ..harness.hooks.decisions import HookDecision
 from ..harness.hooks.diagnose import decisions_in, explain_loop
 from ..harness.hooks.stop_rules import reason_to_rest, situation
@@ -18,6 +17,7 @@ from ..journal.storage.locate import find_run
 from ..journal.storage.run import read_run
 from ..journal.storage.summary import summarize
 from ..runner.saved import WAITS, is_driven, read_saved
+from .arguments_runner import entering
 from .arguments_runs import RunsDir
 from .checks import Check, Diagnosis, combined, connection_problems, next_steps, run_check, run_step
 from .declaration import Arg, operation
@@ -48,7 +48,7 @@ def doctor(
     It checks the journal, locks, open tasks, the hooks' decisions, the sandbox and each harness. A check that fails
     gives exit code 1.
     """
-    with working_in(workspace or "."):
+    with entering(workspace, runs_dir) as runs_dir:
         run_dir = find_run(run_id, runs_dir) if run_id else _newest_run(runs_dir)
         checks = _check_run(run_dir) if run_dir else []
         decisions = decisions_in(project_root())

@@ -11,9 +11,9 @@ from ..core.garbage import Freed
 from ..core.paths import StrPath
 from ..core.shell import command
 from ..core.text import counted
-from ..core.workspace import workspace as working_in
 from ..orchestration.breakpoints.history import BreakpointAnswer, answers_in
 from ..runner.upkeep.old_runs import OldRun, delete_run, find_old_runs, finish_deleting
+from .arguments_runner import entering
 from .arguments_runs import RunsDir
 from .declaration import Arg, operation
 
@@ -58,7 +58,8 @@ def clean_up_runs(
 ) -> CleanedRuns:
     """Delete this project's old runs, with their artifacts, then free what nothing needs.
 
-    Only completed, failed and halted runs are deleted, and only after a yes.
+    Only completed, failed and halted runs are deleted, and only after a yes. A run is kept while an isolated
+    task of it has work that was never merged.
     """
     from ..runner.questions import at_terminal, confirm
     from .cleanup import gc
@@ -68,7 +69,7 @@ def clean_up_runs(
     if not (yes or dry_run or at_terminal()):
         hint = "Add --dry-run to see what it would delete, or --yes to delete it."
         raise BabysitterError("needs_consent", "Deleting runs needs a yes, and there is no terminal to ask at.", hint)
-    with working_in(workspace or "."):
+    with entering(workspace, runs_dir) as runs_dir:
         old = find_old_runs(runs_dir, keep_days, every_project=all)
         if old and not (yes or dry_run):
             listing = "".join(f"{run['runDir']} ({run['state']} {run['endedAt'][:10]})\n" for run in old)

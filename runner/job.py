@@ -18,6 +18,9 @@ from ..core.workspace import current_environment
 from ..harness.detect import SHARED_VARIABLES
 from .options import RunnerOptions
 
+HANDOVER_FILE = "handover.json"
+"""In the folder of a task that was given a copy of the workspace, in a worktree or on a worker."""
+
 
 class Attempt(TypedDict):
     """What one try of an agent used. A figure that is not known is None, never 0."""

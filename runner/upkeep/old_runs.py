@@ -15,6 +15,7 @@ from ...journal.storage.locate import list_runs, runs_root
 from ...journal.storage.project import carrying_project, find_place, is_current, recorded_place
 from ...journal.storage.run import Run, read_run
 from ...orchestration.services import release_library
+from ..job import HANDOVER_FILE
 from ..saved import forget, is_driven
 
 _SECONDS_A_DAY = 24 * 3600
@@ -36,7 +37,9 @@ def find_old_runs(runs_dir: StrPath | None, keep_days: float, *, every_project: 
             continue
         try:
             run = read_run(run_dir)
-            if run.end and _is_old(run, keep_days) and (every_project or _is_this_projects(run)):
+            if not (run.end and _is_old(run, keep_days) and (every_project or _is_this_projects(run))):
+                continue
+            if not _has_unmerged_work(run):
                 old.append(OldRun(runId=run.id, runDir=str(run_dir), state=run.state, endedAt=run.end.recorded_at))
         except (BabysitterError, OSError, ValueError) as error:
             report.warn(f"Kept {run_dir}, which cannot be read: {error}")
@@ -49,8 +52,12 @@ def delete_run(run_dir: Path, keep_days: float) -> bool:
         if not run_dir.exists():
             return False
         run = read_run(run_dir)
-        if not _is_old(run, keep_days) or is_driven(run_dir):
+        if not _is_old(run, keep_days) or is_driven(run_dir) or _has_unmerged_work(run):
             return False
+        for file in _handover_files(run):
+            from .leftovers import remove_leftovers
+
+            remove_leftovers(run, file)
         # A failed run still pins its library, and `gc` spares the pin of a run that it cannot find.
         release_library(run.id, run_dir)
         forget(run)
@@ -63,6 +70,20 @@ def finish_deleting(runs_dir: StrPath | None) -> None:
     for root in {runs_root(runs_dir), state_dir() / "runs"}:
         for remains in root.glob(".removed-*"):
             remove_tree(remains)
+
+
+def _handover_files(run: Run) -> list[Path]:
+    return sorted(run.dir.glob(f"tasks/*/{HANDOVER_FILE}"))
+
+
+def _has_unmerged_work(run: Run) -> bool:
+    for file in _handover_files(run):
+        from .leftovers import unmerged_work
+
+        if where := unmerged_work(run, file):
+            report.warn(f"Kept run {run.id}. {where}")
+            return True
+    return False
 
 
 def _is_old(run: Run, keep_days: float) -> bool:

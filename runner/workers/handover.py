@@ -10,11 +10,10 @@ from typing import Any, Literal, NotRequired, TypedDict
 from ...core.files import remove_tree, write_bytes, write_json
 from ...core.state import read_state
 from ...core.text import some_of
-from ..job import Job, Pause, TaskResult
+from ..job import HANDOVER_FILE, Job, Pause, TaskResult
 from .merging import apply_changes
 from .working_trees import WorkingTree
 
-HANDOVER_FILE = "handover.json"
 VERSION = 1
 
 TaskPlace = Literal["worktree", "worker"]

@@ -21,19 +21,28 @@ def run_isolated(job: Job, execute: Callable[[Job], TaskResult]) -> TaskResult:
     """Call `execute` in a worktree. One that holds unfinished work stays, and the task's next try goes on in it."""
     handover = Handover(job)
     workspace = handover.checkout
-    # Outside the project, where its test runners and searches would find a second copy of every file.
-    place = state_dir().resolve() / "worktrees" / digest(bytes(job.task_dir))[-16:]
+    place = worktree_place(job.task_dir)
     if not handover.has_ended:
         if not (handover.before and (place / ".git").exists()):
             # No record may point to a half-made worktree, whose missing files would pass for deletions.
-            if handover.before:
-                handover.close()
+            handover.close()
             before = workspace.snapshot()
             add_worktree(workspace.git, place, before)
             handover.begin(before, "worktree")
         _work(job, execute, handover, place)
     remove_worktree(workspace.git, place)
     return handover.apply()
+
+
+def worktree_place(task_dir: Path) -> Path:
+    # Outside the project, where its test runners and searches would find a second copy of every file.
+    return state_dir().resolve() / "worktrees" / digest(bytes(task_dir.resolve()))[-16:]
+
+
+def has_work(worktree: WorkingTree, before: str | None) -> bool:
+    """Tell whether the files differ from the commit `before`. Ignored ones count too."""
+    after = worktree.snapshot(before)
+    return bool(edits_between(worktree.git, f"{after}^", after) or worktree.files_outside(after))
 
 
 def _work(job: Job, execute: Callable[[Job], TaskResult], handover: Handover, place: Path) -> None:
@@ -46,8 +55,7 @@ def _work(job: Job, execute: Callable[[Job], TaskResult], handover: Handover, pl
     try:
         result = execute(replace(job, definition=definition, folder=folder))
     except (Pause, Stopped):
-        after = worktree.snapshot(handover.before)
-        if edits_between(worktree.git, f"{after}^", after) or worktree.files_outside(after):
+        if has_work(worktree, handover.before):
             report.note(f"A task's unfinished work is kept in {place}.")
         else:
             handover.close()

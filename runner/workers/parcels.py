@@ -13,8 +13,7 @@ from ...core.files import parse_json, write_bytes
 from ...core.git.remote_url import GitUrl
 from ...core.git.run import Git
 from ...core.paths import inside
-from ..job import Attempt
-from .handover import HANDOVER_FILE
+from ..job import HANDOVER_FILE, Attempt
 from .merging import FILE_MODES, edits_between
 from .working_trees import commit_tree, temporary_index
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..definitions import is_command
-from ..job import Job, TaskResult
+from ..job import HANDOVER_FILE, Job, TaskResult
 from ..options import RunnerOptions
 from ..routes import waits_for_post
 from ..tasks import execute
-from .handover import HANDOVER_FILE, read_record
+from .handover import read_record
 from .isolation import run_isolated
 from .sending import require_temporal, run_on_worker
 from .working_trees import WorkingTree
