@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from ...core import report
 
 
-class _Collector(report.Reporter):
+class NoticeCollector(report.Reporter):
     def __init__(self) -> None:
         self.texts: list[str] = []
 
@@ -19,6 +19,6 @@ class _Collector(report.Reporter):
 
 @contextmanager
 def collecting_notices() -> Iterator[list[str]]:
-    collector = _Collector()
+    collector = NoticeCollector()
     with report.reporting_to(collector):
         yield collector.texts

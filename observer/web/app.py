@@ -13,6 +13,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from ...api.watching.board import RunBoard
+from ...api.watching.indexing import LibraryReads
 from ...core.errors import BabysitterError
 from ...core.failures import as_error
 from . import json_api, pages
@@ -27,6 +28,7 @@ def create_app(board: RunBoard, token: str, *, read_only: bool) -> ASGIApp:
     # A redirect would repeat the token of an address.
     app.router.redirect_slashes = False
     app.state.board, app.state.read_only = board, read_only
+    app.state.library = LibraryReads()
     return Guard(app, token)
 
 

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from ...api.watching.indexing import IndexProgress
 from ...api.watching.listing import PAGE_ROWS, board_facts, list_rows
 from ...api.watching.notices import collecting_notices
 from ...api.watching.questions import newest_forms
@@ -86,16 +87,21 @@ def task(request: Request) -> Response:
 def library(request: Request) -> Response:
     from ...api.watching.library import search_library  # The first list of runs does not wait for these imports.
 
-    with collecting_notices() as notices:
-        found = search_library(request.query_params.get("q", ""), request.query_params.get("kind"))
+    query, kind = request.query_params.get("q", ""), request.query_params.get("kind")
+    read = request.app.state.library.read(str(request.url), lambda: search_library(query, kind))
+    if isinstance(read, IndexProgress):
+        return _page(request, "library.html", indexing=read)
+    found, notices = read
     return _page(request, "library.html", found=found, notices=notices)
 
 
 def entry(request: Request) -> Response:
     from ...api.watching.library import read_entry
 
-    with collecting_notices():
-        shown = read_entry(request.path_params["id"])
+    read = request.app.state.library.read(str(request.url), lambda: read_entry(request.path_params["id"]))
+    if isinstance(read, IndexProgress):
+        return _page(request, "library.html", indexing=read)
+    shown, _ = read
     # Neighbouring steps that repeat, or run in parallel, share a box of the outline's picture.
     outline = shown.details.get("outline", [])
     groups = groupby(outline, key=lambda step: (bool(step.get("repeats")), bool(step.get("parallel"))))

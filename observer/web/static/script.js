@@ -3,6 +3,7 @@
 const REFRESH_MS = 30_000; // Relative times and groups change without any event.
 const GROWING_REFRESH_MS = 2_000; // A log grows without any event, too.
 const HIDDEN_REFRESH_MS = 5_000;
+const INDEXING_REFRESH_MS = 500;
 const RECONNECT_MS = 1_000;
 const main = document.getElementById("main");
 
@@ -100,6 +101,7 @@ async function refresh() {
 
 function scheduleRefresh() {
   clearTimeout(timer);
+  if (document.getElementById("indexing")) timer = setTimeout(refresh, INDEXING_REFRESH_MS);
   if (!main.dataset.watches) return;
   const whileVisible = main.querySelector("[data-grows]") ? GROWING_REFRESH_MS : REFRESH_MS;
   timer = setTimeout(refresh, document.hidden ? HIDDEN_REFRESH_MS : whileVisible);
