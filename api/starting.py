@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..core import report
@@ -44,7 +43,7 @@ def prepare(
         if inputs is None and prompt is not None:
             inputs = {"prompt": prompt}
         if isinstance(inputs, str | os.PathLike) and os.fspath(inputs).endswith(PLANNED_INPUTS_SUFFIX):
-            options = replace(options, planned=True)
+            options = options._replace(planned=True)
         return RunToStart(process, inputs, prompt, options)
 
     from ..orchestration.create import read_inputs
@@ -62,7 +61,7 @@ def prepare(
     report.note(f"Plan: {plan.summary} ({plan.file})")
     if events:
         report.current().event({"phase": "1", "status": "completed", "processPath": plan.file})
-    return RunToStart(plan.entry, plan.inputs, prompt, replace(options, planned=True), plan, attempts)
+    return RunToStart(plan.entry, plan.inputs, prompt, options._replace(planned=True), plan, attempts)
 
 
 def with_consent(launch: RunToStart) -> RunToStart:
@@ -72,7 +71,7 @@ def with_consent(launch: RunToStart) -> RunToStart:
     from ..runner.planning.plan import approves_commands
 
     approved = approves_commands(launch.plan, launch.options)
-    return launch._replace(options=replace(launch.options, commands_approved=approved))
+    return launch._replace(options=launch.options._replace(commands_approved=approved))
 
 
 def start(launch: RunToStart, run_id: str | None, runs_dir: StrPath | None, *, events: bool) -> Driven:

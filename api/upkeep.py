@@ -11,7 +11,6 @@ from ..core.garbage import Freed
 from ..core.paths import StrPath
 from ..core.shell import command
 from ..core.text import counted
-from ..orchestration.breakpoints.history import BreakpointAnswer, answers_in
 from ..runner.upkeep.old_runs import OldRun, delete_run, find_old_runs, finish_deleting
 from .arguments_runner import entering
 from .arguments_runs import RunsDir
@@ -19,6 +18,7 @@ from .declaration import Arg, operation
 
 if TYPE_CHECKING:
     from ..harness.sessions.file import Session
+    from ..orchestration.breakpoints.history import BreakpointAnswer
 
 
 class CleanedRuns(TypedDict):
@@ -91,6 +91,7 @@ def session_history(
 ) -> SessionHistory:
     """Show a session's runs, and the answers to their breakpoints."""
     from ..harness.sessions.file import read_session
+    from ..orchestration.breakpoints.history import answers_in
     from .sessions import locate_session
 
     path = locate_session(session_id, state_dir)

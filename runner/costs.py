@@ -14,7 +14,6 @@ from ..core.paths import StrPath
 from ..core.shell import command
 from ..journal.storage.events import Event, read_events
 from ..journal.storage.locate import list_runs
-from ..orchestration import read
 from .results import CostGroup, Costs, CostStats
 
 COST_EVENT = "COST_TRACKED"
@@ -57,6 +56,8 @@ def figure(attempt: dict[str, Any], name: str) -> float | None:
 
 
 def _newest_run(runs_dir: StrPath | None) -> Path:
+    from ..orchestration import read
+
     for run in read.list_runs(runs_dir, state=None, in_project=True, open_only=False, limit=1)["runs"]:
         return Path(run["runDir"])
     hint = f"Name a run from `{command('run:list')}`, or give --all."

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+ROUTING_PARTS = ("agent", "metadata")
+
 
 def part(holder: dict[str, Any], name: str) -> dict[str, Any]:
     """Return the object under `name`, or an empty one."""
@@ -12,6 +14,15 @@ def part(holder: dict[str, Any], name: str) -> dict[str, Any]:
 
 def values_in(definition: dict[str, Any], parts: tuple[str, ...], key: str) -> list[Any]:
     return [value for name in parts if (value := part(definition, name).get(key)) is not None]
+
+
+def routing_value(definition: dict[str, Any], key: str) -> Any:
+    return next(iter(values_in(definition, ROUTING_PARTS, key)), None)
+
+
+def waits_for_post(definition: dict[str, Any]) -> bool:
+    """Tell whether the task is for a person or a tracker, whatever is installed."""
+    return routing_value(definition, "responderType") in ("human", "tracker")
 
 
 def forbids_repeat(definition: dict[str, Any]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 from typing import Any, TypedDict
 
 from ..core.errors import BabysitterError
@@ -41,7 +42,7 @@ def invoke(name: str, prompt: str, options: RunnerOptions) -> Invoked:
     """Return the agent's answer. A failure is raised with the same keys as its details."""
     started = time.monotonic()
     with TemporaryDirectory(prefix="babysitter-") as logs:
-        agent = TaskAgent(Job({}, current_folder(), Path(logs), options), agent_name(name))
+        agent = TaskAgent(Job({}, current_folder(), Path(logs), options, Event()), agent_name(name))
         try:
             output, fault = agent.reply_to(prompt).text, None
         except AgentFault as failure:

@@ -6,16 +6,12 @@ journal. It raises `Pause` to leave the task open, and `Stopped` once `Job.stop`
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from threading import Event
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
-from ..core.harnesses import HARNESSES
 from ..core.shell import command
-from ..core.workspace import current_environment
-from ..harness.detect import SHARED_VARIABLES
 from .options import RunnerOptions
 
 HANDOVER_FILE = "handover.json"
@@ -32,8 +28,7 @@ class Attempt(TypedDict):
     costUsd: float | None
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     definition: dict[str, Any]
     """The task as its `task.json` has it, with its `inputs`."""
     folder: Path
@@ -41,22 +36,21 @@ class Job:
     task_dir: Path
     """Where its logs go."""
     options: RunnerOptions
+    stop: Event
     run_id: str = ""
     run_dir: Path | None = None
     """None for a prompt outside any run."""
     effect_id: str = ""
-    stop: Event = field(default_factory=Event)
     record_attempt: Callable[[Attempt], None] = lambda attempt: None
     has_siblings: bool = False
     """Whether other tasks were running or about to start when this one started."""
 
 
-@dataclass(frozen=True)
-class TaskResult:
+class TaskResult(NamedTuple):
     status: Literal["ok", "error"]
     value: Any
     """The result, or an error's `name`, `message` and `data`."""
-    metadata: dict[str, Any] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = {}
 
 
 class Pause(Exception):
@@ -67,12 +61,6 @@ class Pause(Exception):
 
 class Stopped(Exception):
     """The task was closed from outside, or the driver got a signal."""
-
-
-def child_environment() -> dict[str, str]:
-    """Return the environment for a task's programs. They must not act as the session that started the runner."""
-    session = {*SHARED_VARIABLES, *(name for harness in HARNESSES.values() for name in harness.session_variables)}
-    return {name: value for name, value in current_environment().items() if name not in session}
 
 
 def post_command(run_id: str, effect_id: str) -> str:

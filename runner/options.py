@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from math import inf
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from ..core.errors import BabysitterError
-from ..core.git.remote_url import parse_source
-from ..core.harnesses import find_harness
 from ..core.state import present
 from ..core.workspace import env_var
 
@@ -20,8 +17,7 @@ PLANNED_INPUTS_SUFFIX = ".planned.json"
 """Marks a file of inputs that a model filled, so that a run with them counts as `planned`."""
 
 
-@dataclass(frozen=True)
-class RunnerOptions:
+class RunnerOptions(NamedTuple):
     harness: str | None = None
     model: str | None = None
     base_url: str | None = None
@@ -78,14 +74,18 @@ def chosen_options(flags: Mapping[str, Any], saved: Mapping[str, Any] | None = N
     if chosen.get("harness"):
         chosen["harness"] = agent_name(chosen["harness"])
     _check_workers(chosen)
-    if "remote" in given and (folder := parse_source(given["remote"]).local_path):
+    if "remote" in given:
+        from ..core.git.remote_url import parse_source
+
         # A resume may start in another folder.
-        chosen["remote"] = str(folder)
+        chosen["remote"] = str(parse_source(given["remote"]).local_path or given["remote"])
     return RunnerOptions(**{name: value for name, value in chosen.items() if not (name in _BUDGETS and value == inf)})
 
 
 def agent_name(name: str) -> str:
     """Return the full name of an agent program or of the built-in agent. Raise `unknown_harness`."""
+    from ..core.harnesses import find_harness
+
     return BUILT_IN if name.lower() in (BUILT_IN, "agent-core") else find_harness(name).name
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from threading import Thread
+from threading import Event, Thread
 from typing import Any, NamedTuple
 
 from ..core.clock import timestamp
@@ -93,6 +93,7 @@ class TaskPool:
             self._folder,
             task_folder(self._run, effect),
             self._options,
+            Event(),
             self._run.id,
             self._run.dir,
             effect.id,

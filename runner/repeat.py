@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from ..core import report
@@ -50,14 +49,14 @@ def repeat(drive: Callable[[RunnerOptions], Driven], options: RunnerOptions, per
             if signals:
                 return _paused(result, "signal", "A signal came between two runs.", signal=signals[0])
             if options.max_time is not None:
-                options = replace(options, max_time=deadline - time.monotonic())
+                options = options._replace(max_time=deadline - time.monotonic())
 
 
 def _less_what_was_used(options: RunnerOptions, result: Driven) -> RunnerOptions:
     usage = result["usage"]
     used = {"max_cost": usage["costUsd"] or 0, "max_tokens": usage["inputTokens"] + usage["outputTokens"]}
     limits = {name: limit for name in used if (limit := getattr(options, name)) is not None}
-    return replace(options, **{name: max(0, limit - used[name]) for name, limit in limits.items()})
+    return options._replace(**{name: max(0, limit - used[name]) for name, limit in limits.items()})
 
 
 def _paused(last: Repeated, reason: str, message: str, **more: Any) -> Any:

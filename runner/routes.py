@@ -8,11 +8,10 @@ from ..core.errors import BabysitterError
 from ..core.harnesses import HARNESSES
 from ..core.process import find_program
 from ..core.shell import command
-from .definitions import values_in
+from .definitions import ROUTING_PARTS, routing_value, values_in, waits_for_post
 from .job import Pause
 from .options import BUILT_IN, RunnerOptions, agent_name
 
-_ROUTING_PARTS = ("agent", "metadata")
 _RESPONDERS = ("human", "tracker", "internal", "agent", "auto")
 
 
@@ -29,22 +28,17 @@ def installed_programs() -> list[str]:
     return [name for name, harness in HARNESSES.items() if find_program(harness.headless_program)]
 
 
-def waits_for_post(definition: dict[str, Any]) -> bool:
-    """Tell whether the task is for a person or a tracker, whatever is installed."""
-    return _first(definition, "responderType") in ("human", "tracker")
-
-
 def route_of(definition: dict[str, Any], options: RunnerOptions) -> AgentRoute | None:
     """Apply the first rule that fits. Return None if the task waits for a post. Raise `Pause` if there is no agent."""
-    responder = _first(definition, "responderType")
-    adapter = _text(definition, _ROUTING_PARTS, "adapter")
+    responder = routing_value(definition, "responderType")
+    adapter = _text(definition, ROUTING_PARTS, "adapter")
     if responder and responder not in _RESPONDERS:
         raise _invalid(f"its responderType is {responder!r}, not one of {', '.join(_RESPONDERS)}")
     if waits_for_post(definition) or (responder == "auto" and not _is_installed(adapter)):
         return None
     if responder == "internal":
         return AgentRoute(BUILT_IN)
-    if responder or True in values_in(definition, _ROUTING_PARTS, "external"):
+    if responder or True in values_in(definition, ROUTING_PARTS, "external"):
         if not adapter:
             raise _invalid("it is for an external agent, but names no `adapter`")
         return AgentRoute(_known_name(adapter) or adapter, True, _allows_fallback(definition))
@@ -93,9 +87,9 @@ def _last_resort(definition: dict[str, Any]) -> str:
 
 
 def _allows_fallback(definition: dict[str, Any]) -> bool:
-    if kind := _text(definition, _ROUTING_PARTS, "fallbackType"):
+    if kind := _text(definition, ROUTING_PARTS, "fallbackType"):
         return _known_name(kind) == BUILT_IN
-    return _first(definition, "fallbackToInternal") is True
+    return routing_value(definition, "fallbackToInternal") is True
 
 
 def _is_installed(name: str | None) -> bool:
@@ -108,10 +102,6 @@ def _known_name(name: str) -> str | None:
         return agent_name(name)
     except BabysitterError:
         return None
-
-
-def _first(definition: dict[str, Any], key: str) -> Any:
-    return next(iter(values_in(definition, _ROUTING_PARTS, key)), None)
 
 
 def _text(definition: dict[str, Any], holders: tuple[str, ...], key: str) -> str | None:

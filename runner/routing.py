@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -143,7 +142,7 @@ class TaskAgent:
     def _try(self, prompt: str) -> Reply:
         if self._job.stop.is_set():
             raise Stopped
-        job = replace(self._job, options=replace(self._job.options, base_url=self._base_url))
+        job = self._job._replace(options=self._job.options._replace(base_url=self._base_url))
         schema = output_schema(job.definition)
         request = (job, prompt, schema if isinstance(schema, dict) else None, self._model, time_limit_ms(job) / 1000)
         try:

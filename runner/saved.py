@@ -9,7 +9,6 @@ from __future__ import annotations
 import time
 from collections.abc import Collection
 from contextlib import AbstractContextManager, suppress
-from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, get_type_hints
 
@@ -84,8 +83,7 @@ def saved_options(run_dir: Path, given: Collection[str]) -> dict[str, Any]:
 
 
 def save_options(run: Run, options: RunnerOptions) -> None:
-    defaults = {field.name: field.default for field in fields(options)}
-    chosen = {name: value for name, value in asdict(options).items() if value != defaults[name]}
+    chosen = {name: value for name, value in options._asdict().items() if value != options._field_defaults[name]}
     private = {name: chosen.pop(name) for name in PRIVATE_OPTIONS if name in chosen}
     record = DrivenRecord(version=VERSION, runDir=str(run.dir), options=private)
     write_json(_record_file(run.metadata), record, private=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from ..core.clock import timestamp
@@ -34,9 +35,8 @@ def run_task(run_dir: Path, effect_id: str, timeout_ms: int | None, *, again: bo
             open_effect(run, effect_id)  # A closed task is refused even if its project is gone.
             folder = follow_project(run).cwd
             effect = open_effect(run, effect_id)
-            job = Job(
-                read_definition(run, effect), folder, task_folder(run, effect), options, run.id, run.dir, effect.id
-            )
+            definition, task_dir = read_definition(run, effect), task_folder(run, effect)
+            job = Job(definition, folder, task_dir, options, Event(), run.id, run.dir, effect.id)
             # By this lock, a driver that starts meanwhile knows to leave the task alone.
             message = f"Another command is already running effect {effect.id}."
             busy = BabysitterError("run_busy", message, "Wait for it, then iterate.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ from ..core.state import present
 from ..core.workspace import workspace
 from ..journal.storage import endings
 from ..journal.storage.run import Run
-from ..orchestration import read
 from ..orchestration.live import LiveRun, live_run
 from ..orchestration.services import PluginSteps
 from . import saved
@@ -44,7 +42,7 @@ def resume_run(
     """Drive a run with its saved flags. If `unwatched`, it waits for nothing this once."""
     with saved.driving(run_dir):
         kept = chosen_options(flags, saved.saved_options(run_dir, present(dict(flags))))
-        options = replace(kept, wait=False) if unwatched else kept
+        options = kept._replace(wait=False) if unwatched else kept
         return _drive(run_dir, options, kept, plugin_steps, "resuming", retry_failed=retry_failed, events=events)
 
 
@@ -66,6 +64,8 @@ def resume_due_runs(
 
 def newest_unfinished_run(runs_dir: StrPath | None, *, or_failed: bool) -> Path:
     """Return the project's newest run that can go on. A failed one is taken if `or_failed`, or if there is no other."""
+    from ..orchestration import read
+
     runs = read.list_runs(runs_dir, state=None, in_project=True, open_only=True, limit=None)["runs"]
     waiting = [run for run in runs if run["state"] in ("created", "waiting")]
     if not runs:

@@ -54,7 +54,7 @@ def post_result(
 ) -> tuple[Posted, TaskResult]:
     """Store the result, or the reason why it cannot be stored. `post` is `post` without its first argument."""
     logs = [task_ref(job.effect_id, name) if (job.task_dir / name).exists() else None for name in LOG_NAMES]
-    attachments = Attachments(*logs, started_at=started_at, metadata=result.metadata or None)
+    attachments = Attachments(*logs, started_at=started_at, metadata=dict(result.metadata) or None)
     checks = Checks(executed=is_command(job.definition) and "harness" not in result.metadata)
     try:
         return post(job.effect_id, result.status, result.value, attachments, checks), result

@@ -26,7 +26,7 @@ from ...journal.storage.ids import new_ulid
 from ...journal.storage.locate import runs_root
 from ...journal.storage.run import read_run
 from ...journal.storage.summary import summarize
-from ..job import child_environment
+from ..executors.children import child_environment
 from ..saved import due_runs
 from ..signals import on_signal
 from .record import VERSION, DaemonRecord, LastStart, log_file, own_lock, read_record, record_file, write_record

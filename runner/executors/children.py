@@ -13,7 +13,10 @@ from subprocess import DEVNULL, PIPE, TimeoutExpired
 from threading import Event, Thread
 from typing import IO, Any, Literal
 
+from ...core.harnesses import HARNESSES
 from ...core.process import GRACE_SECONDS, Child, find_program
+from ...core.workspace import current_environment
+from ...harness.detect import SHARED_VARIABLES
 
 LOG_NAMES = ("stdout.log", "stderr.log")
 STOP_GRACE_SECONDS = 5
@@ -86,6 +89,12 @@ class TaskChild(Child):
                     log.write(output)
             else:
                 del self._pipes[pipe]
+
+
+def child_environment() -> dict[str, str]:
+    """Return the environment for a task's programs. They must not act as the session that started the runner."""
+    session = {*SHARED_VARIABLES, *(name for harness in HARNESSES.values() for name in harness.session_variables)}
+    return {name: value for name, value in current_environment().items() if name not in session}
 
 
 def _keep_copying(pipe: IO[bytes], log: Path) -> None:

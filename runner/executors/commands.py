@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import shlex
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,8 @@ from ...core.shell import command, shell_line
 from ...core.workspace import expand_home
 from ...journal.storage.schemas import check_result, output_schema
 from ..definitions import part, shell_text
-from ..job import Job, Pause, Stopped, TaskResult, child_environment, time_limit_ms
-from ..sandbox import SANDBOX_HINT, Sandbox, sandbox_problem
-from .children import LOG_NAMES, TaskChild
+from ..job import Job, Pause, Stopped, TaskResult, time_limit_ms
+from .children import LOG_NAMES, TaskChild, child_environment
 
 KEPT_BYTES = 2**20
 MAX_LOG_BYTES = 2**30
@@ -45,7 +43,7 @@ def run_command(job: Job, ask_agent: Callable[[Job], TaskResult]) -> TaskResult:
             raise
         if part(definition, "agent") and not part(definition, "metadata").get("executedOnly"):
             for_agent = {"kind": "agent", "outputSchema": output_schema(definition), "commandOutput": value}
-            return ask_agent(replace(job, definition=definition | for_agent))
+            return ask_agent(job._replace(definition=definition | for_agent))
         return TaskResult("error", {"name": "invalid_result", "message": error.message, "data": value | error.details})
 
 
@@ -86,6 +84,8 @@ def _confined(job: Job, words: list[str], folder: Path) -> list[str]:
     options = job.options
     if options.access == "full" or not (options.planned or part(job.definition, "metadata").get("planned")):
         return words
+    from ..sandbox import SANDBOX_HINT, Sandbox, sandbox_problem
+
     problem = sandbox_problem()
     if not problem:
         return Sandbox(job.folder, job.run_dir, allow_network=options.allow_network).wrap(words, folder)

@@ -16,7 +16,7 @@ from ...core.text import mask_credentials, one_line, shortened
 from ...harness.detect import RUNNER_VARIABLE
 from ...harness.install.programs import installer_line, program_version
 from ...journal.storage.schemas import portable_schema
-from ..job import Attempt, Job, child_environment
+from ..job import Attempt, Job
 from ..sandbox import sandbox_problem
 from .attempts import (
     AgentCrashed,
@@ -29,7 +29,7 @@ from .attempts import (
     RateLimited,
     Reply,
 )
-from .children import CutOff, TaskChild
+from .children import CutOff, TaskChild, child_environment
 from .program_faults import kind_of_fault, reset_time
 
 MAX_PRINTED_BYTES = 256 * 2**20

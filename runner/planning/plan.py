@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 from typing import Any, NamedTuple
 
 from ...core.errors import BabysitterError
@@ -104,9 +104,9 @@ def _require_yes(shown: str, options: RunnerOptions) -> None:
 
 
 def _answer_to(task: dict[str, Any], options: RunnerOptions, record_attempt: Callable[[Attempt], None]) -> Any:
-    confined = replace(options, access="workspace", allow_network=False, isolate=False, temporal=None)
+    confined = options._replace(access="workspace", allow_network=False, isolate=False, temporal=None)
     with TemporaryDirectory(prefix="babysitter-plan-") as folder, TemporaryDirectory() as logs:
-        result = execute(Job(task, Path(folder), Path(logs), confined, record_attempt=record_attempt))
+        result = execute(Job(task, Path(folder), Path(logs), confined, Event(), record_attempt=record_attempt))
     if result.status != "ok":
         hint = "Try again, perhaps with another --model, or name a --process."
         raise BabysitterError("planning_failed", f"There is no plan: {result.value['message']}", hint)

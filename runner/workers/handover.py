@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -48,7 +47,7 @@ def read_record(file: Path) -> HandoverRecord:
 
 def ending_of(outcome: TaskResult | Pause) -> dict[str, Any]:
     if isinstance(outcome, TaskResult):
-        return {"result": asdict(outcome)}
+        return {"result": outcome._asdict()}
     return {"pause": {name: getattr(outcome, name) for name in ("reason", "message", "hint", "until")}}
 
 

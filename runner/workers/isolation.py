@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from ...core import report
@@ -53,7 +52,7 @@ def _work(job: Job, execute: Callable[[Job], TaskResult], handover: Handover, pl
     kept = {str(job.run_dir or job.task_dir): str(job.run_dir or job.task_dir)}
     definition = with_paths_moved(job.definition, {str(workspace.top): str(place)} | kept)
     try:
-        result = execute(replace(job, definition=definition, folder=folder))
+        result = execute(job._replace(definition=definition, folder=folder))
     except (Pause, Stopped):
         if has_work(worktree, handover.before):
             report.note(f"A task's unfinished work is kept in {place}.")

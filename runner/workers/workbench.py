@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -117,8 +116,8 @@ class Workbench:
         definition = {"kind": "shell", "shell": {"command": self._setup}}
         make_folder(job.task_dir / "setup")
         # The command is the worker's own, so it does not go into the sandbox with a plan's commands.
-        options = replace(job.options, planned=False)
-        result = execute(replace(job, definition=definition, task_dir=job.task_dir / "setup", options=options)).value
+        options = job.options._replace(planned=False)
+        result = execute(job._replace(definition=definition, task_dir=job.task_dir / "setup", options=options)).value
         if not result.get("success"):
             said = result.get("stderr", "")[-1000:].strip()
             message = f"The worker's --setup command ended with {result.get('exitCode')}. {said}".strip()
@@ -130,9 +129,8 @@ class Workbench:
             report.warn("The driver asks for --access full, but this worker allows only the workspace.")
         if own.harness and asked["harness"] not in (None, own.harness):
             # They were chosen for the worker's harness. The other one would send its login to that server.
-            own = replace(own, model=None, base_url=None)
-        return replace(
-            own,
+            own = own._replace(model=None, base_url=None)
+        return own._replace(
             harness=asked["harness"] or own.harness,
             model=asked["model"] or own.model,
             access=own.access if asked["access"] == "full" else "workspace",

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from threading import Event
 
 import pytest
 
@@ -19,7 +20,9 @@ NUMBER = {"type": "object", "required": ["n"], "properties": {"n": {"type": "num
 def execute(definition, ask_agent=None):
     task_dir = Path("run/tasks/e").absolute()
     task_dir.mkdir(parents=True, exist_ok=True)
-    job = Job({"kind": "shell"} | definition, Path.cwd(), task_dir, RunnerOptions(), "r", task_dir.parents[1], "e")
+    job = Job(
+        {"kind": "shell"} | definition, Path.cwd(), task_dir, RunnerOptions(), Event(), "r", task_dir.parents[1], "e"
+    )
     return run_command(job, ask_agent)
 
 

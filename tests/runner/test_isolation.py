@@ -5,7 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
-from threading import Barrier
+from threading import Barrier, Event
 
 import pytest
 
@@ -27,7 +27,7 @@ def repo(user):
 def job_in(folder, name="task", definition=None):
     run_dir = write_files(folder / ".a5c/runs/one", {"run.json": "{}"})
     task_dir = run_dir / "tasks" / name
-    return Job(definition or {}, folder, task_dir, RunnerOptions(), run_id="one", run_dir=run_dir, effect_id=name)
+    return Job(definition or {}, folder, task_dir, RunnerOptions(), Event(), "one", run_dir, name)
 
 
 def writing(files, meanwhile=lambda: None):

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import time
+from threading import Event
 
 import httpx
 import pytest
@@ -41,7 +42,7 @@ def model_url(user):
 def test_a_small_model_fills_a_schema(user, model_url):
     city = {"type": "string", "enum": ["Berlin", "Paris", "Rome"]}
     schema = {"type": "object", "required": ["city"], "properties": {"city": city}, "additionalProperties": False}
-    job = Job({}, user.project, user.home / "task", RunnerOptions(base_url=model_url))
+    job = Job({}, user.project, user.home / "task", RunnerOptions(base_url=model_url), Event())
 
     reply = ask_builtin_agent(job, "Which city is the capital of France?", schema, "small", 240)
 

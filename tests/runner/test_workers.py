@@ -205,7 +205,7 @@ def test_a_workers_own_settings_are_not_misapplied(user, stand_ins, tmp_path, mo
 
     monkeypatch.setattr("babysitter.runner.workers.delivery.deliver", deliver)
     asked, run_dir = RunnerOptions(harness="claude-code", planned=True, remote=str(remote)), tmp_path / "runs/r"
-    job = Job({"kind": "agent"}, repo.path, run_dir / "tasks/e", asked, "r", run_dir, "e", stop=Event())
+    job = Job({"kind": "agent"}, repo.path, run_dir / "tasks/e", asked, Event(), "r", run_dir, "e")
     assert run_on_worker(job).status == "ok"
     [call] = stand_ins.calls("claude-code")
     assert "--model" not in call["flags"] and "ANTHROPIC_BASE_URL" not in call["env"]

@@ -25,9 +25,9 @@ from pydantic_ai_harness import FileSystem, Shell
 
 from ....core import report
 from ....core.process import MAX_PRINTED_BYTES, find_program
-from ...job import Job, child_environment
+from ...job import Job
 from ...sandbox import SANDBOX_HINT, Sandbox, sandbox_problem
-from ..children import TaskChild
+from ..children import TaskChild, child_environment
 
 COMMAND_SECONDS = 600
 

@@ -68,7 +68,7 @@ def test_a_runs_worktrees_go_with_it_unless_they_hold_work(user, caplog, left):
         write_files(repo.path, {"a.txt": "person"})
         return TaskResult("ok", None)
 
-    job = Job({}, repo.path, run.dir / "tasks/e", RunnerOptions(), "done", run.dir, "e", stop=Event())
+    job = Job({}, repo.path, run.dir / "tasks/e", RunnerOptions(), Event(), "done", run.dir, "e")
     with pytest.raises((KeyboardInterrupt, Pause)):
         run_isolated(job, execute)
     if left != "nothing":
