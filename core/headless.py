@@ -74,6 +74,10 @@ class HeadlessCall:
     def warn_of_no_commands(self, title: str, cause: str = "it has no sandbox that we can turn on") -> None:
         self.warnings.append(f"{title} may edit files but not run commands, as {cause}. --access full allows them.")
 
+    def warn_of_own_network_rules(self, title: str) -> None:
+        if self.allow_network:
+            self.warnings.append(f"--allow-network does not open {title}'s sandbox. Allow hosts in its own settings.")
+
 
 @dataclass
 class HeadlessOutcome:

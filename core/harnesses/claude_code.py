@@ -94,6 +94,7 @@ class ClaudeCode(Harness):
         else:
             sandbox = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
             call.add("--allowedTools", "Bash", "--settings", json.dumps({"sandbox": sandbox}))
+            call.warn_of_own_network_rules(self.title)
         call.escape_file_mentions()
         call.add_option("--add-dir", call.artifacts)
         call.add_option("--model", call.model)

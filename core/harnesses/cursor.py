@@ -92,6 +92,9 @@ class Cursor(Harness):
             call.add("--force")
         else:
             call.add("--sandbox", "enabled")
+            call.warn_of_own_network_rules(self.title)
+            # It rejects any write outside its workspace folders.
+            call.add_option("--add-dir", call.artifacts)
         call.add_option("--model", call.model)
 
     def read_headless(self, events: Events, stderr: str, call: HeadlessCall, outcome: HeadlessOutcome) -> None:

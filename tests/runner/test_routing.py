@@ -305,6 +305,13 @@ def test_a_task_cannot_widen_access_or_name_a_server(desk):
     assert call["flags"]["--add-dir"] == str(desk.run_dir / "artifacts")
 
 
+def test_cursor_may_write_artifacts_and_is_not_said_to_have_the_network(desk, caplog):
+    desk.install("cursor")
+    desk.do(allow_network=True)
+    assert desk.calls("cursor")[0]["flags"]["--add-dir"] == str(desk.run_dir / "artifacts")
+    assert "--allow-network does not open Cursor" in caplog.text
+
+
 def test_claude_code_runs_commands_only_in_its_sandbox(desk, caplog):
     desk.install(CLAUDE)
     with reporting_to(RunProgress(Reporter(), events=False)):

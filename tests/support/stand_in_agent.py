@@ -23,7 +23,7 @@ FLAGS = {
     "opencode-2": "run --format=json --auto --model= --standalone",
     "pi": "-p --mode=json --no-session --tools= --model=",
     "oh-my-pi": "-p --mode=json --no-session --tools= --approval-mode=write --model= --allow-home",
-    "cursor": "-p --output-format=json --trust --force --sandbox=enabled --model=",
+    "cursor": "-p --output-format=json --trust --force --sandbox=enabled --add-dir= --model=",
     "antigravity": """--output-format=json --print-timeout= --add-dir= --mode=accept-edits
         --dangerously-skip-permissions --model=""",
 }
