@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict, TypeVar
@@ -38,7 +38,7 @@ _PATHS_WORTH_A_WATCH = 1000
 
 Answer = TypeVar("Answer")
 
-# Whoosh's readers seek in shared files.
+# Open indexes, their caches and the stemmer are shared by all threads.
 _in_use = threading.RLock()
 
 
@@ -61,12 +61,6 @@ class Index:
         self.segments = [Segment(place, info) for info in manifest.header["segments"]]
         self.watch: Watch | None = None
 
-    def close(self) -> None:
-        for segment in self.segments:
-            segment.close()
-        if self.watch:
-            self.watch.close()
-
 
 class _Comparison(NamedTuple):
     """A saved index, and the paths that have changed since it was written."""
@@ -77,8 +71,7 @@ class _Comparison(NamedTuple):
 
 
 _open: dict[Path, Index] = {}
-_retired: list[Index] = []
-"""Replaced during the current search, which may still read them."""
+"""Least recently used first. An index closes its files as soon as nothing refers to it."""
 
 
 def open_index(content: Folder | EntryList) -> Index:
@@ -87,13 +80,13 @@ def open_index(content: Folder | EntryList) -> Index:
     old = _open.pop(place, None)
     comparison = _compare_open(old, content) if old and _is_as_saved(old) else _compare_saved(place, content)
     if old and comparison.manifest is old.manifest and not comparison.changed:
-        old.updated, _open[place] = False, old
-        return old
-    if old:
-        _retired.append(old)
-    index = _open[place] = _load(place, content, comparison)
-    if old:
-        index.watch, old.watch = old.watch, None
+        index, old.updated = old, False
+    else:
+        index = _load(place, content, comparison)
+        index.watch = old.watch if old else None
+    _open[place] = index
+    while _too_many_open():
+        del _open[next(iter(_open))]
     if index.updated and isinstance(content, Folder) and content.immutable:
         from ...core.garbage import Collector
         from .gc import collect_indexes
@@ -104,18 +97,6 @@ def open_index(content: Folder | EntryList) -> Index:
     return index
 
 
-@contextmanager
-def _closing_unused() -> Iterator[None]:
-    """Close files as soon as a search ends. Left to the garbage collector, a server would run out of them."""
-    try:
-        yield
-    finally:
-        while _too_many_open():
-            _retired.append(_open.pop(next(iter(_open))))
-        while _retired:
-            _retired.pop().close()
-
-
 def _too_many_open() -> bool:
     with_files = sum(segment.has_open_files for index in _open.values() for segment in index.segments)
     return len(_open) > _MAX_OPEN_INDEXES or with_files > _MAX_SEGMENTS_WITH_OPEN_FILES
@@ -123,14 +104,13 @@ def _too_many_open() -> bool:
 
 def rebuilding_if_damaged(contents: list[Folder | EntryList], work: Callable[[], Answer]) -> Answer:
     """Do `work`, which opens the indexes of `contents`. If it finds one damaged, rebuild them and try once more."""
-    with _in_use, _closing_unused():
+    with _in_use:
         try:
             return work()
         except DamagedIndex as error:
             report.detail(f"Rebuilding the search index. {error.message}")
         for place in map(_place, contents):
-            if place in _open:
-                _retired.append(_open.pop(place))
+            _open.pop(place, None)
             with locked(place), suppress(FileNotFoundError):
                 os.unlink(place / FILE_NAME)
         return work()
@@ -188,7 +168,6 @@ def _compare_open(index: Index, content: Folder | EntryList) -> _Comparison:
         index.watch = index.watch or Watch(content.root)
         if differs(content.root, TOP, manifest.stamps[manifest.paths.index(TOP)]):
             # The watch follows the folder, so it misses a swap of one above it.
-            index.watch.close()
             index.watch = None
         elif index.watch.is_quiet(manifest):
             return _Comparison(index.stamp, manifest, [])

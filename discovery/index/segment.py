@@ -43,11 +43,8 @@ class Segment:
         self._postings: dict[tuple[str, str], dict[int, float]] = {}
         self._numbers: dict[Kind, list[int]] = {}
         self._records: dict[int, IndexRecord] = {}
-
-    def close(self) -> None:
-        self._files.close()
-        self._postings.clear()
-        self._records.clear()
+        self.topic_scores: dict[str, dict[int, float]] = {}
+        """A cache for the ranking, which lasts as long as the segment."""
 
     def postings(self, term: str, field: str = "text") -> dict[int, float]:
         """Return the term's weight in each entry that has it."""

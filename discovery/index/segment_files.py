@@ -55,9 +55,9 @@ def term_key(field: str, term: str) -> bytes:
 
 class SegmentFiles:
     def __init__(self, folder: Path, documents: int) -> None:
-        self._contents = [_contents_of(folder / name) for name in (TERMS_FILE, POSTINGS_FILE, STORED_FILE)]
-        self._terms, self._postings, self._stored = self._contents
-        self.are_open = any(isinstance(contents, mmap) for contents in self._contents)
+        contents = [_contents_of(folder / name) for name in (TERMS_FILE, POSTINGS_FILE, STORED_FILE)]
+        self._terms, self._postings, self._stored = contents
+        self.are_open = mmap in map(type, contents)
         # The terms file ends in a pickled description, each key's position in the keys' order, and the size of both.
         size = int.from_bytes(self._terms[-4:])
         described = pickle.loads(self._terms[-4 - size : -4])
@@ -66,11 +66,6 @@ class SegmentFiles:
         self._key_at = lru_cache(_MAX_REMEMBERED_KEYS)(partial(_key_at, self._terms))
         # The stored file ends in each document's length, and the type of those numbers.
         self._offsets = [0, *accumulate(_array_before(self._stored, -1, chr(self._stored[-1]), documents))]
-
-    def close(self) -> None:
-        for contents in self._contents:
-            if isinstance(contents, mmap):
-                contents.close()
 
     def term(self, field: str, term: str) -> TermInfo | None:
         key = term_key(field, term)

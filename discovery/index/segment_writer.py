@@ -65,13 +65,13 @@ def write_segment(place: Path, entries: Iterable[tuple[Entry, int]]) -> SegmentI
 def merge_segments(place: Path, segments: list[SegmentInfo]) -> SegmentInfo:
     draft = _Draft()
     for info in segments:
-        with closing(Segment(place, info)) as segment:
-            kept = [(number, letter) for number, letter in enumerate(info["kinds"]) if letter != DELETED]
-            renumbered = {number: draft.add_document(letter, segment.stored(number)) for number, letter in kept}
-            for field, postings in draft.postings.items():
-                for term, weights in segment.all_postings(field):
-                    for number, weight in weights.items():
-                        postings[term].extend((renumbered[number], int(weight)))
+        segment = Segment(place, info)
+        kept = [(number, letter) for number, letter in enumerate(info["kinds"]) if letter != DELETED]
+        renumbered = {number: draft.add_document(letter, segment.stored(number)) for number, letter in kept}
+        for field, postings in draft.postings.items():
+            for term, weights in segment.all_postings(field):
+                for number, weight in weights.items():
+                    postings[term].extend((renumbered[number], int(weight)))
     return draft.save(place)
 
 

@@ -34,6 +34,8 @@ class Watch:
             self._events.close()
         self._events = None
 
+    __del__ = close
+
     def is_quiet(self, manifest: IndexManifest) -> bool:
         """Tell whether none of the manifest's paths was written to since `restart`. If that is unknown, say no."""
         if not self._events or self._owner != os.getpid() or self._covered is not manifest:

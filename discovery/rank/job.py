@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 from ...library.entries.entry import missing_imports
 from ..index.combined import IndexedEntry
 from ..index.records import GENERAL_KEY
@@ -31,14 +29,15 @@ def activity_scores(segment: Segment, activities: dict[str, float]) -> dict[int,
         general, worth = {}, _ACTIVITY_WORTH
         if activity.needs_general_process:
             general, worth = segment.with_key(GENERAL_KEY), _SPECIAL_WORTH
-        for number, score in _topic_scores(segment, activity.topic).items():
+        if name not in segment.topic_scores:
+            segment.topic_scores[name] = _topic_scores(segment, activity.topic)
+        for number, score in segment.topic_scores[name].items():
             weighted = score * confidence * (_GENERAL_WORTH if number in general else worth)
             if weighted > scores.get(number, _LEAST_SCORE):
                 scores[number] = weighted
     return scores
 
 
-@lru_cache(maxsize=64)
 def _topic_scores(segment: Segment, topic: str) -> dict[int, float]:
     # A topic's first words say the most. Squaring a weight favours a name over a mention.
     shares = {term: 1 / place for place, term in enumerate(terms(topic), 2)}
