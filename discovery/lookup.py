@@ -90,9 +90,8 @@ def _at_id(indexes: Indexes, wanted: str, kinds: tuple[Kind, ...]) -> IndexedEnt
         # This form also works while the bundled library is the active one, whose ids have no prefix.
         return _at_path(indexes, str(LIBRARY / wanted.removeprefix(BUNDLED_PREFIX)), kinds)
     for source in sorted(indexes.sources, key=lambda source: -len(source.prefix)):
-        if wanted.startswith(source.prefix) and (
-            found := _in_source(indexes, source, wanted[len(source.prefix) :], kinds)
-        ):
+        path = wanted.removeprefix(source.prefix)
+        if wanted.startswith(source.prefix) and (found := _in_source(indexes, source, path, kinds)):
             return found
     return None
 

@@ -178,10 +178,8 @@ def _readme_and_references(found: IndexedEntry) -> tuple[str | None, list[str]]:
     folders = [folder for folder in (area, *area.parents) if folder.is_relative_to(content.root)]
     # The README at the top is about the whole library, not about an entry deep inside it.
     for folder in folders[:-1] or folders:
-        readmes, references = (
-            _documents_named(folder, content.root, "readme"),
-            _documents_named(folder, content.root, "references"),
-        )
+        readmes = _documents_named(folder, content.root, "readme")
+        references = _documents_named(folder, content.root, "references")
         if readmes or references:
             return next(iter(readmes), None), references
     return None, []

@@ -106,11 +106,11 @@ def _enough_hits(ranking: Ranking, kind: Kind, key: str | None, limit: int | Non
     if not limit:
         return ranking.best(kind, key, None)
     wanted = limit + _ROOM_FOR_COPIES
-    while (
-        len(hits := ranking.best(kind, key, wanted)) >= wanted and len({identity(hit.found) for hit in hits}) <= limit
-    ):
+    while True:
+        hits = ranking.best(kind, key, wanted)
+        if len(hits) < wanted or len({identity(hit.found) for hit in hits}) > limit:
+            return hits
         wanted *= 4
-    return hits
 
 
 def _fit(ranking: Ranking, hits: list[Hit]) -> Fit:

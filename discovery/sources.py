@@ -6,14 +6,13 @@ import os
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from ..core import report
 from ..core.files import digest
 from ..core.harnesses import HARNESSES, calling_plugin_root
 from ..core.paths import StrPath, absolute
 from ..fixtures import LIBRARY
-from ..library.entries.entry import Entry, Kind
+from ..library.entries.entry import Entry
 from ..library.entries.paths import Layout
 from ..library.entries.walk import is_within
 from ..library.for_search import Library
@@ -40,35 +39,26 @@ def local_sources(project: Path, libraries: list[Library], plugin_root: StrPath 
 def marketplace_source(project: Path) -> SearchSource:
     from ..marketplace.catalogs.for_search import offered_fingerprint, offered_plugins
 
-    def load() -> list[Entry]:
-        entries = []
+    def load() -> Iterator[Entry]:
         for name, market, description, tags, version, command in offered_plugins(project):
             details = {"marketplace": market, "version": version, "command": command}
-            entries.append(_listed("plugin", f"{name}@{market}", name, description, market, tags, details))
-        return entries
+            yield Entry("plugin", f"{name}@{market}", name, description, market, details, tags)
 
-    return SearchSource(
-        "marketplace", "marketplace:", EntryList("marketplaces", project, offered_fingerprint(project), load)
-    )
+    offered = EntryList("marketplaces", project, offered_fingerprint(project), load)
+    return SearchSource("marketplace", "marketplace:", offered)
 
 
 def remote_source(project: Path, cache_ttl: float | None) -> SearchSource:
-    from .remote.listing import DEFAULT_CACHE_TTL, project_remote_skills
+    from .remote.listing import project_remote_skills
 
-    skills = project_remote_skills(project, DEFAULT_CACHE_TTL if cache_ttl is None else cache_ttl)
-    entries = []
-    for skill in skills:
-        name, url = skill["name"], skill["url"]
-        entries.append(
-            _listed("skill", f"{url}#{name}", name, skill["description"], skill["category"], [], {"url": url})
-        )
-    return SearchSource("remote", "remote:", EntryList("remote", project, digest(ascii(skills).encode()), entries.copy))
+    skills = project_remote_skills(project, cache_ttl)
 
+    def load() -> Iterator[Entry]:
+        for skill in skills:
+            name, url = skill["name"], skill["url"]
+            yield Entry("skill", f"{url}#{name}", name, skill["description"], skill["category"], {"url": url})
 
-def _listed(
-    kind: Kind, path: str, name: str, description: str, category: str, tags: list[str], details: dict[str, Any]
-) -> Entry:
-    return Entry(kind, path, name, description, category, tags, [], "", [], details, [])
+    return SearchSource("remote", "remote:", EntryList("remote", project, digest(ascii(skills).encode()), load))
 
 
 def _library(library: Library) -> SearchSource:

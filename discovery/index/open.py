@@ -206,7 +206,7 @@ def _update(
     from .update import borrow, replace_entries, update_folder
 
     if isinstance(content, EntryList):
-        return replace_entries(place, content.root, content.fingerprint, content.load())
+        return replace_entries(place, content)
     # Only a new index borrows, as the segments that it shares may be what is damaged.
     if not manifest and content.copy_of and not place.exists():
         manifest = borrow(place, _place(Folder(content.copy_of)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -30,7 +30,7 @@ class EntryList(NamedTuple):
     root: Path
     """The folder that they are listed for."""
     fingerprint: str
-    load: Callable[[], list[Entry]]
+    load: Callable[[], Iterable[Entry]]
 
 
 class SearchSource(NamedTuple):

@@ -32,7 +32,7 @@ from .records import path_key
 from .scan import UNKNOWN, Stamps, differs, survey
 from .segment import Segment
 from .segment_writer import merge_segments, write_segment
-from .source import Folder
+from .source import EntryList, Folder
 
 MAX_SEGMENTS = 8
 _FILES_WORTH_A_WORKER = 400
@@ -70,9 +70,9 @@ def update_folder(place: Path, folder: Folder, old: IndexManifest, changed: list
     return _publish(place, IndexManifest(header, list(stamps), array("q", stamps.values()), in_order))
 
 
-def replace_entries(place: Path, root: Path, fingerprint: str, entries: list[Entry]) -> IndexManifest:
-    manifest = empty_manifest(root, fingerprint)
-    if segment := write_segment(place, ((entry, UNKNOWN) for entry in entries)):
+def replace_entries(place: Path, listed: EntryList) -> IndexManifest:
+    manifest = empty_manifest(listed.root, listed.fingerprint)
+    if segment := write_segment(place, ((entry, UNKNOWN) for entry in listed.load())):
         manifest.header["segments"].append(segment)
     return _publish(place, manifest)
 
@@ -171,9 +171,8 @@ def _compacted(place: Path, segments: list[SegmentInfo]) -> list[SegmentInfo]:
         while count < len(segments) and size(segments[count]) <= sum(map(size, segments[:count])):
             count += 1
         chosen += [segment for segment in segments[:count] if segment not in chosen]
-    return [segment for segment in segments if segment not in chosen] + (
-        [merge_segments(place, chosen)] if chosen else []
-    )
+    kept = [segment for segment in segments if segment not in chosen]
+    return [*kept, merge_segments(place, chosen)] if chosen else kept
 
 
 def _publish(place: Path, manifest: IndexManifest) -> IndexManifest:

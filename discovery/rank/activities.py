@@ -118,29 +118,7 @@ ACTIVITIES = {
         "release ship",
     ),
 }
-_BEFORE_A_COMMAND = frozenset(
-    [
-        "please",
-        "can",
-        "could",
-        "would",
-        "you",
-        "we",
-        "i",
-        "d",
-        "like",
-        "to",
-        "lets",
-        "s",
-        "help",
-        "me",
-        "us",
-        "just",
-        "hey",
-        "ok",
-        "so",
-    ]
-)
+_BEFORE_A_COMMAND = "please can could would you we i d like to lets s help me us just hey ok so"
 
 
 def activities_in(phrasings: list[str]) -> dict[str, float]:
@@ -165,7 +143,7 @@ def _votes(typed: list[str]) -> dict[str, float]:
     said |= {cue.removesuffix(plural) for cue in said for plural in ("s", "es")}
     if any(word.endswith(("error", "exception")) and word != "error" for word in typed):
         said.add("exception")
-    opening = next((word for word in typed if word not in _BEFORE_A_COMMAND), "")
+    opening = next((word for word in typed if word not in _BEFORE_A_COMMAND.split()), "")
     # A long text has hints by chance, and enough words of its own to go by.
     hint_vote = _HINT_VOTE * min(1, _USUAL_WORDS / max(len(typed), 1)) ** 3
     return {

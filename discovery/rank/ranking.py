@@ -67,9 +67,8 @@ class Ranking:
                 found = IndexedEntry(source, segment.record(number))
                 for_job = by_job[position].get(number, 0)
                 if score >= leading:
-                    score = (
-                        self._full_score(position, number, found.record) + for_job + by_name[position].get(number, 0)
-                    )
+                    for_name = by_name[position].get(number, 0)
+                    score = self._full_score(position, number, found.record) + for_job + for_name
                 terms = {
                     term: scored.synonyms[position].get(number)
                     for term, scored in self.term_scores.items()

@@ -57,7 +57,7 @@ def list_source(source_type: str, url: str, cache_ttl: float = 0) -> list[Remote
     return skills
 
 
-def project_remote_skills(project_root: Path, cache_ttl: float = DEFAULT_CACHE_TTL) -> list[RemoteSkill]:
+def project_remote_skills(project_root: Path, cache_ttl: float | None = None) -> list[RemoteSkill]:
     """List the skills of the project's remote sources. For a source that fails, warn and use its last answer."""
     skills: dict[tuple[str, str], RemoteSkill] = {}
     for source_type, url in _project_sources(project_root):
@@ -66,7 +66,7 @@ def project_remote_skills(project_root: Path, cache_ttl: float = DEFAULT_CACHE_T
             # A relative path starts at the project, wherever the command runs.
             if source_type == "github" and (folder := parse_source(url, project_root)).local_path:
                 url = f"{folder.url}#{folder.ref or ''}"
-            found = list_source(source_type, url, cache_ttl)
+            found = list_source(source_type, url, DEFAULT_CACHE_TTL if cache_ttl is None else cache_ttl)
         except (BabysitterError, OSError) as error:
             with suppress(BabysitterError):
                 found = _cached(_cache_file(source_type, url), float("inf"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -35,18 +36,18 @@ class Entry(NamedTuple):
     name: str
     description: str
     category: str
-    tags: list[str]
-    """Keywords, `graph` topics, expertise and the like."""
-    headings: list[str]
-    """Markdown headings, or a process's task titles."""
-    body: str
-    """The text after the front matter, or a process's whole source."""
-    references: list[Reference]
     details: dict[str, Any]
     """Where present: the texts `role`, `installedBy`, `processId`, `inputs`, `outputs` and `supersededBy`, and
     `deprecated` (true). A process may also have `takesRequest`, `noProcess` and `emptyPrompts` (true), `tiedTo` (a
     line and its text) and `imports` (the line and the path of each relative one)."""
-    problems: list[Problem]
+    tags: Sequence[str] = ()
+    """Keywords, `graph` topics, expertise and the like."""
+    headings: Sequence[str] = ()
+    """Markdown headings, or a process's task titles."""
+    body: str = ""
+    """The text after the front matter, or a process's whole source."""
+    references: Sequence[Reference] = ()
+    problems: Sequence[Problem] = ()
     line: int = 1
     """Where the file gives its `name` or its `@process` id."""
 

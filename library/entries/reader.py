@@ -28,16 +28,14 @@ def read_entry(
     """
     if not is_candidate(path, layout):
         return None
-    if not follow_links and _may_lead_away(root, path):
-        inside(within or root, os.path.join(absolute(root), path), "file")
+    if not follow_links:
+        inside(within or root, os.path.join(absolute(root), path) if within else path, "file")
     return _read(root, path, layout)
 
 
-def read_folder(
-    root: Path, layout: Layout = "library", follow_links: bool = False, *, within: Path | None = None
-) -> Iterator[Entry]:
+def read_folder(root: Path, layout: Layout = "library", *, within: Path | None = None) -> Iterator[Entry]:
     """Yield every entry below `root`, by path. A file that cannot be read is named in a warning."""
-    for path in sorted(path for path, _ in walk(root, layout, follow_links, within=within)):
+    for path in sorted(path for path, _ in walk(root, layout, within=within)):
         try:
             if entry := _read(root, path, layout):
                 yield entry
@@ -115,13 +113,4 @@ def _read(root: Path, path: str, layout: Layout) -> Entry | None:
             return None
         raise
     entry = parse_entry(path, text, layout, "" if "/" in path else absolute(root).name)
-    return entry._replace(problems=problems + entry.problems) if entry and problems else entry
-
-
-def _may_lead_away(root: Path, path: str) -> bool:
-    """Tell whether `path` could lead outside `root`. This is much cheaper than resolving every path."""
-    if ".." in path or "\\" in path or ":" in path or os.path.isabs(path):
-        return True
-    while path and not os.path.islink(f"{root}/{path}"):
-        path = path.rpartition("/")[0]
-    return bool(path)
+    return entry._replace(problems=[*problems, *entry.problems]) if entry and problems else entry

@@ -28,7 +28,6 @@ _CLAUDE_CODE_KEYS = {
 _OUR_KEYS = {"graph", "category", "tags", "keywords", "deprecated", "supersededby", "supersedes"}
 _LINK = re.compile(r"\]\(([^()\s<>\[\]]++)(?: \"[^\"\n]*+\")?\)")
 _INLINE_CODE = re.compile(r"`[^`]*+`")
-_IMPORT = re.compile(r"""from[ \t]++(['"])(\.\.?/[^'"\n]*+)\1""")
 _OTHER_EXPORT = re.compile(r"export\s++(?:default\b|\*)|module\.exports\s*+=")
 
 
@@ -121,14 +120,11 @@ def _process_problems(root: Path, entry: Entry) -> Iterator[Problem]:
         yield Problem(line, "warning", "missing_description", "Add `@description` to the header, for search.")
     if entry.path.lower().endswith(".py"):
         return
-    # Telling code from strings is slow, so it is done only where a plain look finds something amiss.
-    exports = "\nexport async function process(" in source or javascript.process_export(source) is not None
-    if not (exports or _OTHER_EXPORT.search(javascript.code_only(source))):
+    if javascript.process_export(source) is None and not _OTHER_EXPORT.search(javascript.code_only(source)):
         yield Problem(line, "warning", "missing_export", "This has `@process`, but exports no `process` to run.")
-    missing = [found for found in _IMPORT.finditer(source) if _is_missing(root, entry.path, found[2])]
-    code = javascript.code_only(source) if missing else ""
-    for found in [found for found in missing if code.startswith("from", found.start())][:100]:
-        yield Problem(_line(source, found.start()), "error", "dead_import", f"There is no file {found[2]} to import.")
+    for line, target in entry.details.get("imports", ()):
+        if _is_missing(root, entry.path, target):
+            yield Problem(line, "error", "dead_import", f"There is no file {target} to import.")
 
 
 def _is_missing(root: Path, path: str, target: str) -> bool:
@@ -137,7 +133,3 @@ def _is_missing(root: Path, path: str, target: str) -> bool:
         return not os.path.exists(inside(root, posixpath.join(posixpath.dirname(path), target), "link"))
     except BabysitterError:
         return False
-
-
-def _line(text: str, offset: int) -> int:
-    return text.count("\n", 0, offset) + 1

@@ -46,7 +46,7 @@ def test_links_outside_are_followed_only_in_the_users_own_folder(root, tmp_path,
     link(root / "demo/SKILL.md", dotfiles / "demo.md")
     link(root / "other", dotfiles / "other")
     link(root / "same", dotfiles / "other")
-    assert len(paths(root, "skills", follow_links=True)) == len(paths(root, "skills", within=tmp_path)) == 2
+    assert len(list(walk(root, "skills", follow_links=True))) == len(paths(root, "skills", within=tmp_path)) == 2
     assert not caplog.text
     assert paths(root, "skills") == []
     assert "SKILL.md: it is a link that leads outside" in caplog.text
