@@ -20,13 +20,13 @@ class Watch:
     """Linux queues an event before the write that caused it returns, so an empty queue proves that nothing changed."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._owner = root, os.getpid()
+        self._root, self._owner = os.path.realpath(root), os.getpid()
         self._events: INotify | None = None
         self._covered: IndexManifest | None = None
         self._watched: set[tuple[str, int]] = set()
         """Each path with its stamp, which differs once the path leads to another file."""
         with suppress(OSError):
-            if _is_local(root):
+            if _is_local(self._root):
                 self._events = INotify()
 
     def close(self) -> None:
@@ -68,8 +68,8 @@ class Watch:
             self._watched, self._covered = wanted, manifest
 
 
-def _is_local(root: Path) -> bool:
-    place = os.path.join(os.path.realpath(root), "")
+def _is_local(real_path: str) -> bool:
+    place = os.path.join(real_path, "")
     lines = os.fsdecode(Path("/proc/self/mounts").read_bytes()).splitlines()
     kinds = {os.path.join(point.replace("\\040", " "), ""): kind for _, point, kind, *_ in map(str.split, lines)}
     above = max((point for point in kinds if place.startswith(point)), key=len, default="")
