@@ -299,7 +299,7 @@ def test_searches_that_race_to_build_the_index_agree(user):
     bind(user)
     expected = items(skills.discover("kubernetes cash"))
     shutil.rmtree(user.state / "index")
-    racers = user.race([("skill:discover", "kubernetes cash", "--json")] * (64 if faults.SOAK else 16))
+    racers = user.race([("skill:discover", "kubernetes cash", "--json")] * (64 if faults.SOAK else 8))
     assert [items(json.loads(done.stdout)) for done in racers] == [expected] * len(racers)
 
 

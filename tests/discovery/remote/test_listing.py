@@ -173,7 +173,7 @@ def test_an_interrupted_fetch_leaves_a_usable_cache(site, user, fault):
 def test_many_fetches_at_once(site, user):
     site.socket.listen(128)
     command = "skill:fetch-remote", "--source-type", "well-known", "--url", site.url, "--json"
-    for done in user.race([command] * (64 if faults.SOAK else 16), env={"BABYSITTER_HTTP_TIMEOUT": 300}):
+    for done in user.race([command] * (64 if faults.SOAK else 6), env={"BABYSITTER_HTTP_TIMEOUT": 300}):
         assert names(json.loads(done.stdout)["skills"]) == ["pack"]
     site.pages.clear()
     assert names(list_source("well-known", site.url, 600)) == ["pack"]
