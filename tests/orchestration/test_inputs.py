@@ -45,5 +45,5 @@ def test_the_warning_comes_before_the_first_task_and_spares_inputs_with_defaults
 @pytest.mark.parametrize("blank", [None, ""])
 def test_a_blank_request_in_the_inputs_does_not_hide_the_prompt(user, blank):
     write_files(user.project, {"in.json": {"request": blank}})
-    created = user.json("run:create", "--entry", "bug-hunt", "--inputs", "in.json", "--prompt", "It crashes")
+    created = user.json("run:create", "--entry", "add-tests", "--inputs", "in.json", "--prompt", "It crashes")
     assert json.loads(Path(created["runDir"], "inputs.json").read_text()) == {"request": "It crashes"}

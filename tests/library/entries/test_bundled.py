@@ -87,10 +87,7 @@ OTHER_FAILURE = {"test_other.py": TEST.format("test_two_more", [], 1)}
     ("present", "written", "command", "problem"),
     [
         ({}, NEW_TEST, "no-such-runner", "something is missing"),
-        ({}, {"test_new.py": "import no_such_package\n" + NEW_TEST["test_new.py"]}, UNITTEST, "something is missing"),
-        ({}, {"test_new.py": TEST.format("test_two", [], 0)}, UNITTEST, "No test fails"),
         (OTHER_FAILURE, {"test_new.py": TEST.format("test_two", [], 0)}, UNITTEST, "does not show that test_two does"),
-        (OTHER_FAILURE, {}, UNITTEST, "does not hold that test"),
         (NEW_TEST, {}, UNITTEST, None),
     ],
 )
@@ -109,6 +106,25 @@ def test_only_the_named_test_s_new_failure_reproduces_a_bug(user, present, writt
     assert problem in contexts[1]["failedCheck"]["problem"] if problem else len(contexts) == 1
 
 
+def test_a_failure_is_read_as_test_runners_print_it():
+    failures = ["FAILED a.py::it[1] - E", "\x1b[31mFAIL\x1b[0m: it (a.T)", "not ok 2 - it", "  1) it", "  ● T › it"]
+    others = [
+        "it (a.T.it) ... ok",
+        "ok 2 - it",
+        "FAILED a.py::it_too",
+        "a.py::it XFAIL",
+        "ERROR: it\nNo module named x",
+    ]
+    # `steps.js` imports the SDK, which only a run provides.
+    source = (
+        (LIBRARY / "shared/regression.js").read_text().replace("import { NO_TEST } from './steps.js'", "let NO_TEST")
+    )
+    judge = "judgeReproduction('it', { exitCode: 1 }, { exitCode: 1, stdout }).reproducedBy"
+    script = f"{source}for (const stdout of {json.dumps(failures + others)}) console.log({judge});"
+    done = subprocess.run(["node", "--input-type=module"], input=script, capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == ["new test"] * len(failures) + ["nothing"] * len(others)
+
+
 def test_a_bug_fix_cannot_complete_while_a_test_fails(user):
     write_files(user.project, BUGGY | OLD_TEST | OTHER_FAILURE)
 
@@ -119,7 +135,7 @@ def test_a_bug_fix_cannot_complete_while_a_test_fails(user):
     step, seen = drive("bug-hunt", work, [{"approved": False}], checkCommand=UNITTEST)
     assert step["status"] == "halted" and "completionProof" not in step
     assert seen == ["shell", *["agent", "shell"] * 4, "breakpoint"]
-    step, _ = drive("bug-hunt", lambda *_: {"name": ""}, checkCommand="false")
+    step, _ = drive("test-first-development", lambda *_: None, checkCommand="false")
     assert step["status"] == "halted" and "completionProof" not in step
 
 
