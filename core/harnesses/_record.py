@@ -125,6 +125,8 @@ class Harness:
     """For each field of a payload that it names differently, the name that `harness/hooks/payloads.py` reads."""
     transcript_speaker = "assistant"
     """The role or type of the agent's messages in a transcript."""
+    shows_status = True
+    """Whether a stop hook can show the person a message."""
     iterates_at_creation = False
     """Whether `run:create` also returns the first iteration."""
 
@@ -132,10 +134,10 @@ class Harness:
         return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context}}
 
     def continue_answer(self, reason: str, status: str) -> dict[str, Any]:
-        return {"decision": "block", "reason": reason, "systemMessage": status}
+        return {"decision": "block", "reason": reason, **self.stop_answer(status)}
 
     def stop_answer(self, status: str) -> dict[str, Any]:
-        return {"systemMessage": status}
+        return {"systemMessage": status} if self.shows_status else {}
 
     # Whether a hook can replace the result of a shell command.
     replaces_output = False

@@ -50,6 +50,7 @@ class Antigravity(Harness):
         "executionNum": "turn_id",
     }
     transcript_speaker = "PLANNER_RESPONSE"
+    shows_status = False
 
     plugin_manifests = (".antigravity-plugin/plugin.json", "plugin.json")
     plugin_launcher_files = ("mcp_config.json",)
@@ -76,9 +77,6 @@ class Antigravity(Harness):
 
     def continue_answer(self, reason: str, status: str) -> dict[str, Any]:
         return {"decision": "continue", "reason": reason}
-
-    def stop_answer(self, status: str) -> dict[str, Any]:
-        return {}
 
     def prepare_headless(self, call: HeadlessCall) -> None:
         call.add("--output-format", "json", "--add-dir", str(call.folder))

@@ -38,6 +38,7 @@ class Cursor(Harness):
     # The editor starts a user's servers in the home folder.
     server_entry = {"command": "babysitter", "args": ["mcp:serve", "--workspace", "${workspaceFolder}"]}
     former_server_entries = (Harness.server_entry,)
+    shows_status = False
     payload_fields = {
         "conversation_id": "session_id",
         "workspace_roots": "cwd",
@@ -63,9 +64,6 @@ class Cursor(Harness):
 
     def continue_answer(self, reason: str, status: str) -> dict[str, Any]:
         return {"followup_message": reason}
-
-    def stop_answer(self, status: str) -> dict[str, Any]:
-        return {}
 
     plugin_hook_events = {
         "SessionStart": "sessionStart",

@@ -39,6 +39,7 @@ class GithubCopilot(Harness):
     servers = ("~/.copilot/mcp-config.json", ".github/mcp.json")
     payload_fields = {"sessionId": "session_id", "transcriptPath": "transcript_path"}
     transcript_speaker = "assistant.message"
+    shows_status = False
     replaces_output = True
     output_note = "Also for a command that failed."
     exit_line = r"<.*exit code (\d+)>"
@@ -68,12 +69,6 @@ class GithubCopilot(Harness):
 
     def start_answer(self, context: str) -> dict[str, Any]:
         return {"additionalContext": context}
-
-    def continue_answer(self, reason: str, status: str) -> dict[str, Any]:
-        return {"decision": "block", "reason": reason}
-
-    def stop_answer(self, status: str) -> dict[str, Any]:
-        return {}
 
     plugin_launcher_files = ("com.github.copilot/hooks/hooks.json", ".github/mcp.json")
     # Claude Code's names for events select payloads in its form.
