@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, TypedDict
 
@@ -15,6 +16,7 @@ from ...core.placed.files import File, PlacedChanges, placed_files, put_files, r
 from ...core.placed.record import Before, PlacedRecord, record_path
 from ...core.placed.settings import Setting, Settings, SettingsFile, open_settings, settings_lock
 from ...core.shell import command
+from .connected import has_hooks
 from .entries import hook_settings, server_settings
 from .files import layout, released_copies, skill_folder
 
@@ -57,9 +59,8 @@ def connect(harness: Harness, project: Path | None, *, mcp: bool, dry_run: bool)
                 elif presence == "edited" and setting in settings.entries:
                     edited.add(file)
         if not dry_run:
-            _remember(
-                project, _record_of_no_server(harness, project) | {str(file.path): file.before for _, file in files}
-            )
+            found = {str(file.path): file.before for _, file in files}
+            _update_record(project, _record_of_no_server(harness, project) | found)
         previous = _installed_layout(harness, project)
         changes = put_files(_owner(harness), layout(harness, project), project, previous=previous, dry_run=dry_run)
         # The hooks come last, so that an interrupted install never drives an agent that has no guide.
@@ -110,7 +111,7 @@ def disconnect(harness: Harness, project: Path | None, *, dry_run: bool) -> Plac
                 file.save()
         if not dry_run:
             remove_files(_owner(harness), project, previous=previous)
-            _forget(project, [str(file.path) for _, file in opened if file not in edited])
+            _update_record(project, {str(file.path): None for _, file in opened if file not in edited})
         return changes
 
 
@@ -123,9 +124,9 @@ def connections(project: Path | None) -> list[Connection]:
         owners = {}
     found: list[Connection] = []
     for _, harness in sorted(HARNESSES.items()):
-        path = harness.path(harness.hooks, project)
-        if _owner(harness) not in owners and not _has_hooks(harness, project):
+        if _owner(harness) not in owners and not has_hooks(harness, project):
             continue
+        path = harness.path(harness.hooks, project)
         try:
             state, path, problem = _examine(harness, project, path)
             install = command("harness:install-plugin", harness.name, "--project" if project else "--global")
@@ -168,7 +169,7 @@ def _installed_layout(harness: Harness, project: Path | None) -> dict[Path, dict
 
     It counts as in place if its hooks and most of its files are there, as a person may have written a few by hand.
     """
-    if not _has_hooks(harness, project):
+    if not has_hooks(harness, project):
         return {}
     files = layout(harness, project)
     present = [os.path.isfile(folder / name) for folder, names in files.items() for name in names]
@@ -210,31 +211,17 @@ def _has_outdated_server(harness: Harness, project: Path | None) -> bool:
         return False
 
 
-def _has_hooks(harness: Harness, project: Path | None) -> bool:
-    hooks = hook_settings(harness, project)
-    if not hooks:
-        return os.path.isfile(harness.path(harness.hooks, project))
-    try:
-        text = open_settings(hooks, project).text
-    except (BabysitterError, OSError):
-        return False
-    return any(setting.mark and setting.mark in text for setting in hooks.entries)
-
-
-def _remember(project: Path | None, found: dict[str, Before]) -> None:
+def _update_record(project: Path | None, changes: Mapping[str, Before | None]) -> None:
+    """Record what each settings file held before the install. None forgets a file."""
     with locked(record_path(project)):
         record = PlacedRecord(project)
-        if any(record.merged.get(path, {}) != before for path, before in found.items()):
-            record.merged.update(found)
-            record.save(writing=record.interrupted)
-
-
-def _forget(project: Path | None, paths: list[str]) -> None:
-    with locked(record_path(project)):
-        record = PlacedRecord(project)
-        if record.merged.keys() & paths:
-            for path in paths:
+        earlier = record.merged.copy()
+        for path, before in changes.items():
+            if before is None:
                 record.merged.pop(path, None)
+            else:
+                record.merged[path] = before
+        if record.merged != earlier:
             record.save(writing=record.interrupted)
 
 
@@ -242,7 +229,7 @@ def _shares_skills(harness: Harness, project: Path | None) -> bool:
     return any(
         other is not harness and skill_folder(other, project) == skill_folder(harness, project)
         for other in HARNESSES.values()
-        if _has_hooks(other, project)
+        if has_hooks(other, project)
     )
 
 

@@ -20,14 +20,19 @@ _BUNDLE_TRACES = {
 
 def connected_harnesses(project: Path | None) -> list[str]:
     """Name the harnesses that have our hooks or our bundle in the user's folders, or in `project`."""
-    roots = {None, project}
-    return [name for name, harness in HARNESSES.items() if any(_is_connected(harness, root) for root in roots)]
+    return [
+        name
+        for name, harness in HARNESSES.items()
+        if any(has_hooks(harness, root) or _has_bundle(harness, root) for root in {None, project})
+    ]
 
 
-def _is_connected(harness: Harness, project: Path | None) -> bool:
+def has_hooks(harness: Harness, project: Path | None) -> bool:
     mark = "" if harness.hook_module else f"hook:run --harness {harness.name} "
-    if _holds(harness.path(harness.hooks, project), mark):
-        return True
+    return _holds(harness.path(harness.hooks, project), mark)
+
+
+def _has_bundle(harness: Harness, project: Path | None) -> bool:
     places, trace = _BUNDLE_TRACES.get(harness.name, ((), ""))
     return any(_holds(path, trace) for path in harness.paths(places, project))
 
