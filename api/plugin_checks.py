@@ -115,7 +115,7 @@ def _in_store(
         names = [name] if name else sorted({*state.installed(), *state.pending()})
         audited = []
         for one in names:
-            pin = locate(state, marketplaces, one, marketplace, normal_range(version))
+            pin = locate(marketplaces, one, marketplace, normal_range(version))
             folder = restore(marketplaces, one, pin)
             audited.append((Audited(name=one, version=pin["version"], packageDir=str(folder)), pin.get("entry", {})))
         return audited

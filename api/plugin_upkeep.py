@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 
 from ..core.errors import BabysitterError
 from ..core.policy import policies
-from ..marketplace.changes.transaction import check_origin, one_or_all, split_name, working_in
+from ..marketplace.changes.transaction import ChangeOptions, check_origin, one_or_all, split_name, working_in
 from ..marketplace.state.records import HistoryEvent, confirm_command, run_command, same_release
 from ..marketplace.state.scope import current_scope
 from ..marketplace.store import paths as store
@@ -26,7 +26,7 @@ from .arguments_plugins import (
     exit_code_of,
 )
 from .declaration import Arg, operation
-from .plugins import _ready, _staged
+from .plugins import stage_changes
 
 if TYPE_CHECKING:
     from ..core.garbage import Freed
@@ -142,9 +142,7 @@ def sync(
         policies()  # One that cannot be read should fail here, and not at the first breakpoint.
         state.warn_if_lock_ignored()
         libraries = _restore_libraries(offline) if state.project else []
-        pins, placed = sync_scope(
-            state, marketplaces, frozen=frozen, accept_findings=accept_findings, allow_code=allow_code
-        )
+        pins, placed = sync_scope(marketplaces, frozen=frozen, accept_findings=accept_findings, allow_code=allow_code)
     folders = {name: str(store.package_dir(name, pin["integrity"])) for name, pin in pins.items()}
     result: Synced = {
         "plugins": [
@@ -257,14 +255,14 @@ def diff(
     from ..marketplace.instructions.diff import file_changes
 
     name, marketplace = split_name(plugin_name, marketplace_name)
-    with working_in(scope, offline=offline) as (state, marketplaces):
-        *others, change = plan_update(state, marketplaces, name, marketplace, plugin_version, force=True)
+    with working_in(scope, offline=offline) as (_, marketplaces):
+        *others, change = plan_update(marketplaces, name, marketplace, plugin_version, force=True)
         try:
-            part, gap = describe(state, marketplaces, change), None
+            part, gap = describe(marketplaces, change), None
         except BabysitterError as error:
             if error.code != "migration_gap":
                 raise
-            part, gap = describe(state, marketplaces, change, force=True), f"{error.message} {error.hint}"
+            part, gap = describe(marketplaces, change, force=True), f"{error.message} {error.hint}"
         start, end = change.pending["fromVersion"], change.pending["version"]
         folder = Path(part["packageDir"]) if part["packageDir"] else None
         return {
@@ -313,15 +311,15 @@ def rollback(
             if run:
                 message = f"The {pending['action']} of {name} is pending, and cancelling that needs no run."
                 raise BabysitterError("usage_error", message, "Leave out --run.")
-            return cancel(state, marketplaces, name)
+            return cancel(marketplaces, name)
         if run:
             from ..orchestration.plugin_run.start import plan_rollback_run
 
-            changes = plan_rollback_run(state, marketplaces, name)
+            changes = plan_rollback_run(marketplaces, name)
         else:
-            changes = plan_rollback(state, marketplaces, name)
-        _ready(state, marketplaces, changes, allow_code)
-        finish = _staged(state, marketplaces, changes, run=run, accept_findings=accept_findings)
+            changes = plan_rollback(marketplaces, name)
+        options = ChangeOptions(accept_findings=accept_findings, allow_code=allow_code, run=run)
+        finish = stage_changes(marketplaces, changes, options)
     return finish()
 
 

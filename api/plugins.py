@@ -15,7 +15,14 @@ from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from ..core import report
 from ..core.errors import BabysitterError
-from ..marketplace.changes.transaction import check_origin, is_from, require_installed, split_name, working_in
+from ..marketplace.changes.transaction import (
+    ChangeOptions,
+    check_origin,
+    is_from,
+    require_installed,
+    split_name,
+    working_in,
+)
 from ..marketplace.state.records import Change, Registered
 from ..marketplace.state.scope import Scope, current_scope
 from .arguments_plugins import (
@@ -106,10 +113,13 @@ def install(
         message = "--pick and --all each choose from a source, such as owner/repo."
         raise BabysitterError("usage_error", message, "Give a source and one of them, or a plugin's name alone.")
 
-    def stage(state: Scope, marketplaces: Marketplaces, name: str, market: str | None) -> Callable[[], ChangeResult]:
+    options = ChangeOptions(force, accept_findings, allow_code, run, harnesses)
+
+    def stage(marketplaces: Marketplaces, name: str, market: str | None) -> Callable[[], ChangeResult]:
         from ..marketplace.changes.plan import plan_install
 
-        changes = plan_install(state, marketplaces, name, market, plugin_version, harnesses, force)
+        state = marketplaces.scope
+        changes = plan_install(marketplaces, name, market, plugin_version, harnesses, force)
         before, after = changes[-1].pending["fromVersion"], changes[-1].pending["version"]
         if before not in (None, after):
             update = state.command("plugin:update", name)
@@ -118,8 +128,7 @@ def install(
             one_step.place_by_default(marketplaces, changes, lambda: _connected_harnesses(state))
         elif not harnesses and (changes[-1].pending["pin"] or {}).get("harnesses"):
             report.warn(f"{name} stays placed where it is. Uninstall it first to take that away.")
-        _ready(state, marketplaces, changes, allow_code, harnesses)
-        return _staged(state, marketplaces, changes, run=run, force=force, accept_findings=accept_findings)
+        return stage_changes(marketplaces, changes, options)
 
     def take(picked: Sequence[str]) -> ChangeResult:
         with working_in(scope, offline=offline, lenient=True) as (state, marketplaces):
@@ -129,16 +138,16 @@ def install(
                 message = "--run and --plugin-version take one plugin, not several."
                 raise BabysitterError("usage_error", message, "Choose one with --pick.")
             finishes = one_step.stage_each(
-                state, names, lambda name: stage(state, marketplaces, name, listing.market.name), lenient=everything
+                state, names, lambda name: stage(marketplaces, name, listing.market.name), lenient=everything
             )
         return one_step.combined([finish() for finish in finishes])
 
     if from_source:
         return one_step.asking_if_several(take, pick)
     name, marketplace = split_name(plugin_name, marketplace_name)
-    with working_in(scope, offline=offline, lenient=True) as (state, marketplaces):
-        _use_branch(state, marketplaces, name, marketplace, marketplace_branch)
-        finish = stage(state, marketplaces, name, marketplace)
+    with working_in(scope, offline=offline, lenient=True) as (_, marketplaces):
+        _use_branch(marketplaces, name, marketplace, marketplace_branch)
+        finish = stage(marketplaces, name, marketplace)
     return finish()
 
 
@@ -165,11 +174,10 @@ def update(
     from ..marketplace.changes.plan import plan_update
 
     name, marketplace = split_name(plugin_name, marketplace_name)
-    with working_in(scope, offline=offline) as (state, marketplaces):
-        _use_branch(state, marketplaces, name, marketplace, marketplace_branch)
-        changes = plan_update(state, marketplaces, name, marketplace, plugin_version, force)
-        _ready(state, marketplaces, changes, allow_code)
-        finish = _staged(state, marketplaces, changes, run=run, force=force, accept_findings=accept_findings)
+    with working_in(scope, offline=offline) as (_, marketplaces):
+        _use_branch(marketplaces, name, marketplace, marketplace_branch)
+        changes = plan_update(marketplaces, name, marketplace, plugin_version, force)
+        finish = stage_changes(marketplaces, changes, ChangeOptions(force, accept_findings, allow_code, run))
     return finish()
 
 
@@ -183,7 +191,6 @@ def update_all(
 ) -> Updates:
     """Prepare an update of every installed plugin. One that fails stops no other."""
     from ..marketplace.changes.plan import plan_update
-    from ..marketplace.changes.prepare import prepare
     from ..marketplace.resolve.candidates import installed_or_pending
     from ..marketplace.resolve.resolver import in_order
 
@@ -194,9 +201,8 @@ def update_all(
         names = [choice.name for choice in reversed(in_order(installed_or_pending(state)))]
         for name in (name for name in names if name in state.installed() and name not in leaving):
             try:
-                changes = plan_update(state, marketplaces, name, None, None, force=False)
-                _ready(state, marketplaces, changes, allow_code)
-                prepared = prepare(state, marketplaces, changes, force=force, accept_findings=accept_findings)
+                changes = plan_update(marketplaces, name, None, None, force=False)
+                prepared = stage_changes(marketplaces, changes, ChangeOptions(force, accept_findings, allow_code))()
             except BabysitterError as error:
                 result["failed"].insert(0, {"plugin": name, **error.to_json()})
                 continue
@@ -228,7 +234,7 @@ def configure(
     with working_in(scope, offline=offline, lenient=True) as (state, marketplaces):
         pending = None if name in state.installed() else state.pending().get(name)
         pin = pending["pin"] if pending else None
-        pin = pin or nearest_pin(state, marketplaces, name, require_installed(state, name))
+        pin = pin or nearest_pin(marketplaces, name, require_installed(state, name))
         if not is_from(state, pin["marketplace"], marketplace):
             message = f"{name} is installed from {pin['marketplace']}, not from {marketplace}."
             raise BabysitterError("other_marketplace", message, "Leave out the marketplace.")
@@ -249,7 +255,7 @@ def configure(
             return result
         from ..orchestration.plugin_run.start import stage_configuration
 
-        finish = stage_configuration(state, marketplaces, result, pin, accept_findings=accept_findings)
+        finish = stage_configuration(marketplaces, result, pin, accept_findings=accept_findings)
     return finish()
 
 
@@ -272,9 +278,9 @@ def uninstall(
     from ..marketplace.changes.installed import plan_uninstall
 
     name, marketplace = split_name(plugin_name, marketplace_name)
-    with working_in(scope, offline=offline, lenient=True) as (state, marketplaces):
-        changes = [plan_uninstall(state, marketplaces, name, marketplace)]
-        finish = _staged(state, marketplaces, changes, run=run, accept_findings=accept_findings)
+    with working_in(scope, offline=offline, lenient=True) as (_, marketplaces):
+        changes = [plan_uninstall(marketplaces, name, marketplace)]
+        finish = stage_changes(marketplaces, changes, ChangeOptions(accept_findings=accept_findings, run=run))
     return finish()
 
 
@@ -352,45 +358,26 @@ def remove_from_registry(
     return {"removed": True, "plugin": name}
 
 
-def _ready(
-    scope: Scope, marketplaces: Marketplaces, changes: list[Change], allow_code: bool, named: Sequence[str] = ()
-) -> None:
-    """Get ready to place the changes' files. `named` are the harnesses that the user asked for."""
-    if any((change.pending["pin"] or {}).get("harnesses") for change in changes):
-        from ..marketplace.changes.placing_gate import ready_to_place
-
-        ready_to_place(scope, marketplaces, changes, allow_code=allow_code, named=named)
-    elif allow_code:
-        report.warn(f"--allow-code has no effect on {changes[-1].name}, which is placed for no harness.")
-
-
-def _staged(
-    scope: Scope,
-    marketplaces: Marketplaces,
-    changes: list[Change],
-    *,
-    run: bool,
-    force: bool = False,
-    accept_findings: bool,
+def stage_changes(
+    marketplaces: Marketplaces, changes: list[Change], options: ChangeOptions
 ) -> Callable[[], ChangeResult]:
     """Stage the changes. Return the function that gives the result, to call once the scope is unlocked for a run."""
-    if run:
-        from ..orchestration.plugin_run.start import stage_change
+    from ..marketplace.changes.prepare import describe_all, stage
 
-        return stage_change(scope, marketplaces, changes, force=force, accept_findings=accept_findings)
-    from ..marketplace.changes.prepare import prepare
+    parts = describe_all(marketplaces, changes, options)
+    if options.run:
+        from ..orchestration.plugin_run.start import stage_run
 
-    result = prepare(scope, marketplaces, changes, force=force, accept_findings=accept_findings)
+        return stage_run(marketplaces, changes, parts, accept_findings=options.accept_findings)
+    result = stage(marketplaces, changes, parts, accept_findings=options.accept_findings)
     return lambda: result
 
 
-def _use_branch(
-    scope: Scope, marketplaces: Marketplaces, name: str, marketplace: str | None, branch: str | None
-) -> None:
+def _use_branch(marketplaces: Marketplaces, name: str, marketplace: str | None, branch: str | None) -> None:
     if branch:
         from ..marketplace.changes.marketplaces import use_branch
 
-        use_branch(scope, marketplaces, name, marketplace, branch)
+        use_branch(marketplaces, name, marketplace, branch)
 
 
 def _harness_names(given: Sequence[str]) -> list[str]:

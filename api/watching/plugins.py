@@ -76,7 +76,7 @@ def read_plugin(name: str) -> ShownPlugin:
     scope, pin = current_scope(plugin.scope), None
     marketplaces, audit = Marketplaces(scope, offline=True), scope.command("plugin:audit", plugin.id)
     try:
-        pin = locate(scope, marketplaces, plugin.name, plugin.marketplace, normal_range(None))
+        pin = locate(marketplaces, plugin.name, plugin.marketplace, normal_range(None))
         contents = package_contents(restore(marketplaces, plugin.name, pin), pin.get("entry", {}))
     except BabysitterError as error:
         return ShownPlugin(plugin, pin, None, error.message, audit)

@@ -11,7 +11,6 @@ from ...core.text import counted
 from ...core.version import VERSION
 from ..catalogs.lookup import Marketplaces
 from ..state.records import LockEntry
-from ..state.scope import Scope
 from ..store import paths as store
 from .placing import place_files
 
@@ -33,10 +32,10 @@ def findings_of(name: str, pin: LockEntry) -> list[Finding]:
     return findings
 
 
-def refuse_severe(scope: Scope, marketplaces: Marketplaces, name: str, pin: LockEntry, stopped: str) -> None:
+def refuse_severe(marketplaces: Marketplaces, name: str, pin: LockEntry, stopped: str) -> None:
     """Fail on a severe finding. `stopped` says what did not happen, such as "No file was placed"."""
     if severe := [finding for finding in findings_of(name, pin) if finding["severity"] == "severe"]:
-        audit = _audit_command(scope, marketplaces, name, pin)
+        audit = _audit_command(marketplaces, name, pin)
         first = "{file}:{line}: {message}".format_map(severe[0])
         raise BabysitterError(
             "severe_findings",
@@ -47,22 +46,23 @@ def refuse_severe(scope: Scope, marketplaces: Marketplaces, name: str, pin: Lock
         )
 
 
-def _audit_command(scope: Scope, marketplaces: Marketplaces, name: str, pin: LockEntry) -> str:
+def _audit_command(marketplaces: Marketplaces, name: str, pin: LockEntry) -> str:
     """Return the command that audits exactly these files: by version if that leads to them, else by folder."""
     from .plan import locate
 
     words = ["--dir", str(store.package_dir(name, pin["integrity"]))]
+    scope = marketplaces.scope
     with suppress(BabysitterError):
-        found = None if scope.has_staged else locate(scope, marketplaces, name, pin["marketplace"], pin["version"])
+        found = None if scope.has_staged else locate(marketplaces, name, pin["marketplace"], pin["version"])
         if found and all(found.get(key) == pin.get(key) for key in ("integrity", "entry")):
             words = [f"{name}@{pin['marketplace']}", "--plugin-version", pin["version"], f"--{scope.name}"]
     return command("plugin:audit", *words)
 
 
 def check_placing(
-    scope: Scope, marketplaces: Marketplaces, name: str, pin: LockEntry, *, accept: bool, restoring: bool = False
+    marketplaces: Marketplaces, name: str, pin: LockEntry, *, accept: bool, restoring: bool = False
 ) -> None:
     """Fail, having written nothing, on a severe finding or on someone's file in the way."""
-    planned = place_files(scope, name, pin, restoring=restoring, dry_run=True)
+    planned = place_files(marketplaces.scope, name, pin, restoring=restoring, dry_run=True)
     if not accept and any(placement["written"] for placement in planned):
-        refuse_severe(scope, marketplaces, name, pin, "No file was placed")
+        refuse_severe(marketplaces, name, pin, "No file was placed")

@@ -10,13 +10,14 @@ from .prepare import ChangeResult, Prepared, change_result, describe
 from .transaction import needed_by, refuse_if_needed
 
 
-def cancel(scope: Scope, marketplaces: Marketplaces, name: str) -> ChangeResult:
+def cancel(marketplaces: Marketplaces, name: str) -> ChangeResult:
     """Cancel the plugin's pending change, and those of its dependencies that were made only for it."""
+    scope = marketplaces.scope
     action, needs = scope.pending()[name]["action"], _needs(scope.pending()[name])
-    root, dependencies = _cancel_one(scope, marketplaces, name), []
+    root, dependencies = _cancel_one(marketplaces, name), []
     while unneeded := sorted(need for need in needs if _is_unneeded(scope, need)):
         needs |= _needs(scope.pending()[unneeded[0]])
-        dependencies.append(_cancel_one(scope, marketplaces, unneeded[0]))
+        dependencies.append(_cancel_one(marketplaces, unneeded[0]))
     message = f"The pending {action} is cancelled. Follow the instructions only if you had begun to apply it."
     return {**change_result([*dependencies, root], stale=marketplaces.stale), "message": message}
 
@@ -35,7 +36,8 @@ def _is_unneeded(scope: Scope, name: str) -> bool:
     return not any(name in _needs(other) for other in scope.pending().values())
 
 
-def _cancel_one(scope: Scope, marketplaces: Marketplaces, name: str) -> Prepared:
+def _cancel_one(marketplaces: Marketplaces, name: str) -> Prepared:
+    scope = marketplaces.scope
     pending, installed = scope.pending()[name], scope.installed().get(name)
     if installed:
         action = "install" if pending["action"] == "uninstall" else "rollback"
@@ -44,6 +46,6 @@ def _cancel_one(scope: Scope, marketplaces: Marketplaces, name: str) -> Prepared
     else:
         refuse_if_needed(scope, name)
         back: PendingChange = {**pending, "action": "uninstall"}
-    prepared = describe(scope, marketplaces, Change(name, back), force=True)
+    prepared = describe(marketplaces, Change(name, back), force=True)
     drop_pending(scope, name)
     return {**prepared, "status": "cancelled"}

@@ -107,7 +107,7 @@ def _confirm_unprepared(
         scope.put("lock.plugins", name, None)
         commit.confirm(scope, name, new_pending("install", version, marketplace, None), run_id)
         return
-    *needed, (_, pending, _) = plan_install(scope, marketplaces, name, marketplace, version, (), force=False)
+    *needed, (_, pending, _) = plan_install(marketplaces, name, marketplace, version, (), force=False)
     if lacking := [change.name for change in needed if not change.is_done]:
         hint = f"Run `{scope.command('plugin:install', name)}`, and follow its instructions."
         raise BabysitterError("dependency_conflict", f"{name} {version} needs {', '.join(lacking)} first.", hint)

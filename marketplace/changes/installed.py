@@ -6,11 +6,11 @@ from ...core import report
 from ...core.errors import BabysitterError
 from ..catalogs.lookup import Marketplaces
 from ..state.records import Change, Installed, LockEntry, new_pending
-from ..state.scope import Scope
 from .transaction import check_origin, last_removal, refuse_if_needed, require_installed
 
 
-def plan_uninstall(scope: Scope, marketplaces: Marketplaces, name: str, marketplace: str | None) -> Change:
+def plan_uninstall(marketplaces: Marketplaces, name: str, marketplace: str | None) -> Change:
+    scope = marketplaces.scope
     refuse_if_needed(scope, name)
     if name not in scope.installed():
         if pending := scope.pending().get(name):
@@ -20,11 +20,11 @@ def plan_uninstall(scope: Scope, marketplaces: Marketplaces, name: str, marketpl
             return Change(name, removed, is_done=True)
     installed = require_installed(scope, name)
     check_origin(scope, name, marketplace)
-    pin = nearest_pin(scope, marketplaces, name, installed)
+    pin = nearest_pin(marketplaces, name, installed)
     return Change(name, new_pending("uninstall", installed.version, installed.marketplace, pin))
 
 
-def installed_pin(scope: Scope, marketplaces: Marketplaces, name: str, installed: Installed) -> LockEntry | None:
+def installed_pin(marketplaces: Marketplaces, name: str, installed: Installed) -> LockEntry | None:
     """Return the plugin's pin. If only the registry knows the plugin, look for its version in its marketplace."""
     if installed.pin:
         return installed.pin
@@ -43,20 +43,18 @@ def installed_pin(scope: Scope, marketplaces: Marketplaces, name: str, installed
     return next(Releases(marketplaces, marketplaces.current(market), name).matching([version]), None)
 
 
-def nearest_pin(scope: Scope, marketplaces: Marketplaces, name: str, installed: Installed) -> LockEntry:
+def nearest_pin(marketplaces: Marketplaces, name: str, installed: Installed) -> LockEntry:
     """Return `installed_pin`, or with a warning the current release if the installed one's files are lost."""
-    if pin := installed_pin(scope, marketplaces, name, installed):
+    if pin := installed_pin(marketplaces, name, installed):
         return pin
     from ..resolve.releases import Releases
 
     version, marketplace = installed.version, installed.marketplace
     market = marketplaces.find(marketplace)
     if not market or name not in marketplaces.at_hand(market).manifest["plugins"]:
-        raise BabysitterError(
-            "no_package",
-            f"{name} {version} is not in the lock, and no marketplace {marketplace!r} offers it.",
-            f"Add that marketplace, or drop the plugin with `{scope.command('plugin:remove-from-registry', name)}`.",
-        )
+        drop = marketplaces.scope.command("plugin:remove-from-registry", name)
+        message = f"{name} {version} is not in the lock, and no marketplace {marketplace!r} offers it."
+        raise BabysitterError("no_package", message, f"Add that marketplace, or drop the plugin with `{drop}`.")
     pin = Releases(marketplaces, marketplaces.at_hand(market), name).current
     report.warn(f"The files of {name} {version} cannot be found. These instructions are from {pin['version']}.")
     return pin

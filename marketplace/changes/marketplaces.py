@@ -114,8 +114,9 @@ def switch_branch(marketplaces: Marketplaces, market: Marketplace, branch: str) 
     marketplaces.current(moved)
 
 
-def use_branch(scope: Scope, marketplaces: Marketplaces, name: str, marketplace: str | None, branch: str) -> None:
+def use_branch(marketplaces: Marketplaces, name: str, marketplace: str | None, branch: str) -> None:
     """Switch the plugin's marketplace to `branch`, and drop a change that is pending from the old one."""
+    scope = marketplaces.scope
     installed = scope.installed().get(name)
     marketplace = marketplace or (installed.marketplace if installed else None)
     only = marketplaces.configured[0] if len(marketplaces.configured) == 1 else None

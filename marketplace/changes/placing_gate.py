@@ -21,7 +21,7 @@ _known_names: dict[tuple[object, ...], list[str]] = {}
 
 
 def ready_to_place(
-    scope: Scope, marketplaces: Marketplaces, changes: list[Change], *, allow_code: bool, named: Sequence[str] = ()
+    marketplaces: Marketplaces, changes: list[Change], *, allow_code: bool, named: Sequence[str] = ()
 ) -> None:
     """Complete each change's pin with its names, and stage the consent.
 
@@ -33,9 +33,8 @@ def ready_to_place(
         for name, pending, _ in changes
         if pending["action"] != "uninstall" and pending["pin"] and pending["pin"].get("harnesses")
     }
-    others = {name: plugin.pin for name, plugin in scope.installed().items()}
-    others |= {name: change["pin"] for name, change in scope.pending().items() if change["action"] != "uninstall"}
-    pins = {name: pin for name, pin in others.items() if pin and pin.get("harnesses")}
+    scope = marketplaces.scope
+    pins = {name: pin for name, pin in scope.expected_pins().items() if pin.get("harnesses")}
     for name, pending in placing.items():
         assert pending["pin"]
         restore(marketplaces, name, pending["pin"])

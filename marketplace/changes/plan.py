@@ -42,7 +42,6 @@ def base_dir(change: Change) -> Path | None:
 
 
 def plan_install(
-    scope: Scope,
     marketplaces: Marketplaces,
     name: str,
     marketplace: str | None,
@@ -52,6 +51,7 @@ def plan_install(
 ) -> list[Change]:
     """Plan an install. Each plan lists the dependencies in order, then the plugin."""
     asked = normal_range(wanted)
+    scope = marketplaces.scope
     installed, pending = scope.installed().get(name), scope.pending().get(name)
     among: Releases | LockEntry | None = None
     if not force:
@@ -59,11 +59,11 @@ def plan_install(
     if pending and pending["action"] == "install" and not force and _repeats(scope, pending, marketplace, asked):
         among = pending["pin"]
     elif installed and not force and satisfies(installed.version, asked):
-        among = installed_pin(scope, marketplaces, name, installed)
+        among = installed_pin(marketplaces, name, installed)
     if not among:
         among = _releases(marketplaces, name, marketplace or _home(scope, name))
     kept_range = among["range"] if not isinstance(among, Releases) and not wanted else asked
-    return _changes(scope, marketplaces, choose(marketplaces, name, among, asked), "install", kept_range, harnesses)
+    return _changes(marketplaces, choose(marketplaces, name, among, asked), "install", kept_range, harnesses)
 
 
 def _releases(marketplaces: Marketplaces, name: str, marketplace: str | None) -> Releases:
@@ -80,8 +80,9 @@ def _home(scope: Scope, name: str) -> str | None:
 
 
 def plan_update(
-    scope: Scope, marketplaces: Marketplaces, name: str, marketplace: str | None, wanted: str | None, force: bool
+    marketplaces: Marketplaces, name: str, marketplace: str | None, wanted: str | None, force: bool
 ) -> list[Change]:
+    scope = marketplaces.scope
     installed, pending = require_installed(scope, name), scope.pending().get(name)
     if not force:
         check_origin(scope, name, marketplace, _REPLACE)
@@ -89,14 +90,14 @@ def plan_update(
         started_here = pending["fromVersion"] == installed.version
         if started_here and wanted != "latest" and _repeats(scope, pending, marketplace, normal_range(wanted)):
             kept_range = normal_range(wanted) if wanted else pending["pin"]["range"]
-            return _changes(scope, marketplaces, choose(marketplaces, name, pending["pin"]), "update", kept_range)
+            return _changes(marketplaces, choose(marketplaces, name, pending["pin"]), "update", kept_range)
     releases = _releases(marketplaces, name, marketplace or installed.marketplace)
     return plan_fresh_update(scope, installed, releases, wanted)
 
 
 def plan_fresh_update(scope: Scope, installed: Installed, releases: Releases, wanted: str | None) -> list[Change]:
     """Plan an update from what the marketplace offers now, whatever is pending."""
-    marketplaces, name = releases.catalogs, releases.name
+    marketplaces, name = releases.marketplaces, releases.name
     recorded = installed.pin["range"] if installed.pin else ANY
     # Later updates stay inside a range. An exact version does not limit them.
     asked = ANY if is_exact(recorded) else recorded
@@ -108,13 +109,13 @@ def plan_fresh_update(scope: Scope, installed: Installed, releases: Releases, wa
     chosen = choose(marketplaces, name, releases, offered if follows else asked)
     if installed.pin and not wanted and _goes_back(installed.pin, chosen[-1], releases):
         chosen = choose(marketplaces, name, installed.pin)
-    changes = _changes(scope, marketplaces, chosen, "update", asked)
-    return _changes(scope, marketplaces, chosen, "update", recorded) if changes[-1].is_done and not wanted else changes
+    changes = _changes(marketplaces, chosen, "update", asked)
+    return _changes(marketplaces, chosen, "update", recorded) if changes[-1].is_done and not wanted else changes
 
 
 def _goes_back(installed: LockEntry, choice: Choice, releases: Releases) -> bool:
     """Tell whether an update would take a lower version, or an older commit of the installed one."""
-    if not releases.catalogs.same(installed["marketplace"], choice.marketplace) or is_unversioned(installed):
+    if not releases.marketplaces.same(installed["marketplace"], choice.marketplace) or is_unversioned(installed):
         return False
     if choice.version == installed["version"]:
         return releases.is_only_in_history(choice.version)
@@ -127,7 +128,8 @@ def _goes_back(installed: LockEntry, choice: Choice, releases: Releases) -> bool
     return True
 
 
-def plan_rollback(scope: Scope, marketplaces: Marketplaces, name: str) -> list[Change]:
+def plan_rollback(marketplaces: Marketplaces, name: str) -> list[Change]:
+    scope = marketplaces.scope
     installed, pending = require_installed(scope, name), scope.pending().get(name)
     # The lock has another version than the installed one if the TypeScript tool has updated the plugin since.
     points = filter(None, [*scope.previous().get(name, []), scope.pins().get(name)])
@@ -141,7 +143,7 @@ def plan_rollback(scope: Scope, marketplaces: Marketplaces, name: str) -> list[C
             f"{name} {installed.version} replaced no other version on this machine.",
             f"Choose one with `{scope.command('plugin:update', name, '--plugin-version', 'VERSION')}`.",
         )
-    return _changes(scope, marketplaces, choose(marketplaces, name, pin), "rollback", pin["range"])
+    return _changes(marketplaces, choose(marketplaces, name, pin), "rollback", pin["range"])
 
 
 def _repeats(scope: Scope, pending: PendingChange, marketplace: str | None, asked: str) -> bool:
@@ -149,11 +151,12 @@ def _repeats(scope: Scope, pending: PendingChange, marketplace: str | None, aske
     return is_from(scope, pending["marketplace"], marketplace) and satisfies(pending["version"], asked)
 
 
-def _refuse_namesake(scope: Scope, marketplaces: Marketplaces, name: str, old: LockEntry, new: LockEntry) -> None:
+def _refuse_namesake(marketplaces: Marketplaces, name: str, old: LockEntry, new: LockEntry) -> None:
     """Stop the other scope's marketplace from taking over the plugins of a removed one with the same name."""
     home = old["marketplace"]
     if new["marketplace"] != home or new["url"] == old["url"] or new["integrity"] == old["integrity"]:
         return
+    scope = marketplaces.scope
     if home not in scope.marketplaces() and (market := marketplaces.find(home)) and market.scope != scope.name:
         raise BabysitterError(
             "other_marketplace",
@@ -163,7 +166,6 @@ def _refuse_namesake(scope: Scope, marketplaces: Marketplaces, name: str, old: L
 
 
 def _changes(
-    scope: Scope,
     marketplaces: Marketplaces,
     chosen: list[Choice],
     action: Action,
@@ -171,16 +173,15 @@ def _changes(
     harnesses: Sequence[str] = (),
 ) -> list[Change]:
     *dependencies, root = chosen
-    last = _change(scope, marketplaces, root._replace(payload={**root.payload, "range": asked}), action, harnesses)
+    last = _change(marketplaces, root._replace(payload={**root.payload, "range": asked}), action, harnesses)
     harnesses = (last.pending["pin"] or {}).get("harnesses", [])
-    return [*(_change(scope, marketplaces, choice, None, harnesses) for choice in dependencies), last]
+    return [*(_change(marketplaces, choice, None, harnesses) for choice in dependencies), last]
 
 
-def _change(
-    scope: Scope, marketplaces: Marketplaces, choice: Choice, action: Action | None, harnesses: Sequence[str]
-) -> Change:
+def _change(marketplaces: Marketplaces, choice: Choice, action: Action | None, harnesses: Sequence[str]) -> Change:
     """Plan one plugin's change. `action` is None for a dependency."""
     name = choice.name
+    scope = marketplaces.scope
     installed, earlier = scope.installed().get(name), scope.pending().get(name)
     as_dependency = not action and (not earlier or earlier.get("asDependency", False))
     if not action:
@@ -193,11 +194,11 @@ def _change(
     check_allowed(scope, pin)
     old = installed.pin if installed else None
     if old:
-        _refuse_namesake(scope, marketplaces, name, old, pin)
+        _refuse_namesake(marketplaces, name, old, pin)
     placed = [*harnesses, *pin.get("harnesses", []), *(old or {}).get("harnesses", [])]
     base = None
     if installed and (old or action != "install" or installed.version == pin["version"]):
-        base = installed_pin(scope, marketplaces, name, installed)
+        base = installed_pin(marketplaces, name, installed)
     is_done = bool(base and same_release(base, pin) and marketplaces.same(base["marketplace"], pin["marketplace"]))
     is_same_source = old and (old["url"], old.get("digest")) == (pin["url"], pin.get("digest"))
     if is_done and old and is_same_source and (old["commit"] or not pin["commit"]):
@@ -219,15 +220,16 @@ def _change(
     return Change(name, pending, is_done)
 
 
-def locate(scope: Scope, marketplaces: Marketplaces, name: str, marketplace: str | None, wanted: str) -> LockEntry:
+def locate(marketplaces: Marketplaces, name: str, marketplace: str | None, wanted: str) -> LockEntry:
     """Find the release that a name stands for, for someone who only wants to read it.
 
     The first that fits is taken: that of a pending change, the installed one, one that it replaced, one on offer.
     """
+    scope = marketplaces.scope
     expected, installed = installed_or_pending(scope).get(name), scope.installed().get(name)
     pins = [expected.payload if expected else None, installed.pin if installed else None]
     if installed and not installed.pin and satisfies(installed.version, wanted):
-        pins.append(installed_pin(scope, marketplaces, name, installed))
+        pins.append(installed_pin(marketplaces, name, installed))
     pins += (pin for pin in reversed(scope.previous().get(name, [])) if same_version(pin["version"], wanted))
     for pin in filter(None, pins):
         if satisfies(pin["version"], wanted) and is_from(scope, pin["marketplace"], marketplace):

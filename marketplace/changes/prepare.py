@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ..instructions.migrations import MigrationStep
     from ..placement.parts import SkippedPart
     from ..placement.place import Placement
+    from .transaction import ChangeOptions
 
 
 class Prepared(TypedDict):
@@ -89,18 +90,22 @@ class Configuration(Surroundings):
     findings: list[Finding]
 
 
-def prepare(
-    scope: Scope, marketplaces: Marketplaces, changes: list[Change], *, force: bool, accept_findings: bool
-) -> ChangeResult:
-    """Stage planned changes, and say what the agent must do for them. The caller commits."""
-    parts = [describe(scope, marketplaces, change, force=force) for change in changes]
-    return stage(scope, marketplaces, changes, parts, accept_findings=accept_findings)
+def describe_all(marketplaces: Marketplaces, changes: list[Change], options: ChangeOptions) -> list[Prepared]:
+    """Get ready to place the changes' files, and say what the agent must do for each."""
+    if any((change.pending["pin"] or {}).get("harnesses") for change in changes):
+        from .placing_gate import ready_to_place
+
+        ready_to_place(marketplaces, changes, allow_code=options.allow_code, named=options.harnesses)
+    elif options.allow_code:
+        report.warn(f"--allow-code has no effect on {changes[-1].name}, which is placed for no harness.")
+    return [describe(marketplaces, change, force=options.force) for change in changes]
 
 
-def describe(scope: Scope, marketplaces: Marketplaces, change: Change, *, force: bool = False) -> Prepared:
+def describe(marketplaces: Marketplaces, change: Change, *, force: bool = False) -> Prepared:
     """Get the package into the store, and read from it what the change asks of the agent. Nothing is staged."""
     name, pending, is_done = change
     pin, action = pending["pin"], pending["action"]
+    scope = marketplaces.scope
     part: Prepared = {
         "plugin": name,
         "action": action,
@@ -152,7 +157,6 @@ def _restore_base(marketplaces: Marketplaces, name: str, pending: PendingChange)
 
 
 def stage(
-    scope: Scope,
     marketplaces: Marketplaces,
     changes: list[Change],
     parts: list[Prepared],
@@ -172,7 +176,8 @@ def stage(
     is_lone = sum(len(pin.get("harnesses", [])) for pin in arriving.values()) == 1
     if not is_lone or any(finding["severity"] == "severe" for part in parts for finding in part["findings"]):
         for name, pin in arriving.items():
-            check_placing(scope, marketplaces, name, pin, accept=accept_findings)
+            check_placing(marketplaces, name, pin, accept=accept_findings)
+    scope = marketplaces.scope
     placed = {name: place_files(scope, name, pin) for name, pin in arriving.items()}
     for (name, pending, is_done), part in zip(changes, parts, strict=True):
         part["placed"] = placed.get(name, [])

@@ -34,14 +34,15 @@ class Drift(TypedDict):
 
 
 def sync_scope(
-    scope: Scope, marketplaces: Marketplaces, *, frozen: bool, accept_findings: bool, allow_code: bool
+    marketplaces: Marketplaces, *, frozen: bool, accept_findings: bool, allow_code: bool
 ) -> tuple[dict[str, LockEntry], list[Placement]]:
     """Restore every pinned package and its placed files. With `frozen`, the lock must be whole already."""
+    scope = marketplaces.scope
     if frozen:
         _require_whole_lock(scope)
     else:
-        _reconcile(scope, marketplaces)
-    pins = {name: plugin.pin for name, plugin in scope.installed().items() if plugin.pin}
+        _reconcile(marketplaces)
+    pins = scope.installed_pins()
     for pin in pins.values():
         check_allowed(scope, pin)
     for market in configured.in_scope(scope).values():
@@ -54,7 +55,7 @@ def sync_scope(
         try:
             if allow_code and "layout" in pin:
                 give_consent(scope, name, pin)
-            check_placing(scope, marketplaces, name, pin, accept=accept_findings, restoring=True)
+            check_placing(marketplaces, name, pin, accept=accept_findings, restoring=True)
             placed += place_files(scope, name, pin, restoring=True)
         except BabysitterError as error:
             failures[name] = error
@@ -74,8 +75,7 @@ def sync_scope(
 
 def drift(scope: Scope) -> list[Drift]:
     found = list(_disagreements(scope))
-    pins = {name: plugin.pin for name, plugin in scope.installed().items() if plugin.pin}
-    for name, pin in pins.items():
+    for name, pin in scope.installed_pins().items():
         folder, differences = store.package_dir(name, pin["integrity"]), packages.differences(name, pin["integrity"])
         if differences is None:
             found.append(
@@ -138,8 +138,9 @@ def _require_whole_lock(scope: Scope) -> None:
         raise BabysitterError("lock_out_of_date", f"{scope.lock_path} is out of date: {' '.join(problems)}", hint)
 
 
-def _reconcile(scope: Scope, marketplaces: Marketplaces) -> None:
+def _reconcile(marketplaces: Marketplaces) -> None:
     """Pin what only the registry knows, and move the registry to where the lock is."""
+    scope = marketplaces.scope
     for name in _behind_the_lock(scope):
         plugin, before = scope.installed().get(name), scope.registered()[name]
         if plugin and plugin.pin:
@@ -156,7 +157,7 @@ def _reconcile(scope: Scope, marketplaces: Marketplaces) -> None:
         version, marketplace = plugin.version, plugin.marketplace
         if market := marketplaces.find(marketplace):
             marketplaces.current(market)
-        if not (market and (pin := installed_pin(scope, marketplaces, name, plugin))):
+        if not (market and (pin := installed_pin(marketplaces, name, plugin))):
             report.warn(f"{name} {version} stays out of the lock: no marketplace {marketplace!r} offers that version.")
             continue
         pending = new_pending("install", pin["version"], pin["marketplace"], pin)

@@ -5,9 +5,9 @@ A confirmation needs little else, so this module imports nothing that reads a ma
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...core.errors import BabysitterError
 from ...core.paths import safe_name
@@ -17,6 +17,15 @@ from ..state.scope import Scope, current_scope, other_scope
 
 if TYPE_CHECKING:
     from ..catalogs.lookup import Marketplaces
+
+
+class ChangeOptions(NamedTuple):
+    force: bool = False
+    accept_findings: bool = False
+    allow_code: bool = False
+    run: bool = False
+    harnesses: Sequence[str] = ()
+    """Those that the user named."""
 
 
 @contextmanager
@@ -93,9 +102,7 @@ def last_removal(scope: Scope, name: str) -> HistoryEvent | None:
 
 def needed_by(scope: Scope, name: str) -> dict[str, str]:
     """Return the version of each plugin that will need `name` once the pending installs and updates are confirmed."""
-    pins = {other: plugin.pin for other, plugin in scope.installed().items()}
-    pins |= {other: change["pin"] for other, change in scope.pending().items() if change["action"] != "uninstall"}
-    return {other: pin["version"] for other, pin in pins.items() if pin and name in dependency_names(pin)}
+    return {other: pin["version"] for other, pin in scope.expected_pins().items() if name in dependency_names(pin)}
 
 
 def refuse_if_needed(scope: Scope, name: str) -> None:

@@ -20,14 +20,8 @@ def choice_of(name: str, pin: LockEntry) -> Choice:
 
 def installed_or_pending(scope: Scope) -> dict[str, Choice]:
     """Return each plugin as it will be once its pending install or update is confirmed."""
-    choices = {
-        name: choice_of(name, pin) if pin else Choice(name, registered["version"], registered["marketplace"], {})
-        for name, (registered, pin) in scope.installed().items()
-    }
-    for name, pending in scope.pending().items():
-        if pending["pin"] and pending["action"] != "uninstall":
-            choices[name] = choice_of(name, pending["pin"])
-    return choices
+    unpinned = {name: Choice(name, one.version, one.marketplace, {}) for name, one in scope.installed().items()}
+    return unpinned | {name: choice_of(name, pin) for name, pin in scope.expected_pins().items()}
 
 
 def choose(marketplaces: Marketplaces, name: str, among: Releases | LockEntry, wanted: str = ANY) -> list[Choice]:

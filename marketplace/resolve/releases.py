@@ -75,7 +75,7 @@ def _with_own_manifest(tree: Tree, entry: PluginEntry) -> PluginEntry:
 
 class Releases:
     def __init__(self, marketplaces: Marketplaces, listing: MarketplaceListing, name: str) -> None:
-        self.catalogs, self.listing, self.name = marketplaces, listing, name
+        self.marketplaces, self.listing, self.name = marketplaces, listing, name
         self.entry = _offered_entry(marketplaces.scope, listing, name)
         self._found: dict[str, LockEntry | None] = {}
 
@@ -151,7 +151,7 @@ class Releases:
         """Take the last commit with this version or, if that holds the next version's files already, the first."""
         from .past_versions import were_fixes
 
-        repository, places = self.catalogs.repository(self.listing.market.source), self._past.get(version, [])
+        repository, places = self.marketplaces.repository(self.listing.market.source), self._past.get(version, [])
         newer = [other for other in self.versions() if (compare(other, version) or 0) > 0]
         for commit, path, *following in places:
             if not (entry := self._entry_at(commit, path)):
@@ -173,7 +173,7 @@ class Releases:
             return None
         is_elsewhere = self.entry["source"]["kind"] == "git"
         source = self._own_repository(self.entry) if is_elsewhere else self.listing.market.source
-        commit = self.catalogs.repository(source).commit_named(version)
+        commit = self.marketplaces.repository(source).commit_named(version)
         pin = self._at_tag(commit, None) if commit else None
         return pin if pin and pin["version"] == version else None
 
@@ -205,7 +205,7 @@ class Releases:
             return self.listing.tags
         if self.entry["source"]["kind"] == "archive":
             return {}
-        return self.catalogs.tip(self._own_repository(self.entry)._replace(ref=None)).tags
+        return self.marketplaces.tip(self._own_repository(self.entry)._replace(ref=None)).tags
 
     @cached_property
     def _tagged(self) -> dict[str, str]:
@@ -228,7 +228,7 @@ class Releases:
         cached = store.cache_path("past", *listing.market.place, listing.commit, self.name)
         if (past := store.read_cache(cached)) is None:
             try:
-                repository = self.catalogs.repository(listing.market.source)
+                repository = self.marketplaces.repository(listing.market.source)
                 past = past_versions(repository, listing.commit, listing.manifest, self.entry)
             except BabysitterError as error:
                 if error.code != "offline":
@@ -244,7 +244,7 @@ class Releases:
         if (entry := store.read_cache(cached)) is None:
             from ..formats.reader import read_manifest
 
-            tree = CommitTree(self.catalogs.repository(source), commit)
+            tree = CommitTree(self.marketplaces.repository(source), commit)
             try:
                 entry = read_manifest(tree, path, only=self.name)["plugins"].get(self.name)
             except BabysitterError as error:
@@ -267,10 +267,10 @@ class Releases:
         components = packages.component_part(entry)
         if entry["source"]["kind"] == "git":
             source = self._own_repository(entry)
-            commit = entry["source"]["commit"] or self.catalogs.tip(source).commit
+            commit = entry["source"]["commit"] or self.marketplaces.tip(source).commit
         archive = None
         if entry["source"]["kind"] == "archive":
-            archive = self.catalogs.archive(self._own_repository(entry), entry["source"].get("digest"))
+            archive = self.marketplaces.archive(self._own_repository(entry), entry["source"].get("digest"))
             source, commit = GitUrl(archive.url), None
             integrity = packages.export(archive.tree, path, self.name, components)
             entry = _with_own_manifest(archive.tree, entry)
@@ -280,12 +280,12 @@ class Releases:
         else:
             assert self.listing.folder
             integrity = packages.export(FolderTree(self.listing.folder), path, self.name, components)
-        self.catalogs.intact.add((self.name, integrity))
+        self.marketplaces.intact.add((self.name, integrity))
         pin: LockEntry = {
             "marketplace": self.listing.market.name,
             "range": ANY,
             "version": entry["version"] or (commit or integrity.removeprefix("sha256-"))[:12],
-            "url": stored_url(self.catalogs.scope, source.url),
+            "url": stored_url(self.marketplaces.scope, source.url),
             "commit": commit,
             "path": path,
             "integrity": integrity,
@@ -305,7 +305,7 @@ class Releases:
             name, at, marketplace = key.partition("@")
             manifest = self._manifest_named(marketplace)
             renamed = current_name(manifest, name) if manifest else None
-            if renamed not in (None, name) and name not in self.catalogs.scope.installed():
+            if renamed not in (None, name) and name not in self.marketplaces.scope.installed():
                 # If the new name is listed too, its own range stands.
                 del current[key]
                 current.setdefault(f"{renamed}{at}{marketplace}", wanted)
@@ -316,7 +316,7 @@ class Releases:
         if not marketplace:
             return self.listing.manifest
         with suppress(BabysitterError):
-            if listing := stored_listing(self.catalogs.named(marketplace)):
+            if listing := stored_listing(self.marketplaces.named(marketplace)):
                 return listing.manifest
         return None
 
@@ -325,7 +325,7 @@ class Releases:
         exported = store.read_cache(cached)
         if exported and packages.is_intact(self.name, exported[0]):
             return exported[0], exported[1]
-        tree = CommitTree(self.catalogs.repository(source), commit, path)
+        tree = CommitTree(self.marketplaces.repository(source), commit, path)
         components = packages.component_part(entry)
         tree.fetch(packages.sources_of(path, components))
         integrity = packages.export(tree, path, self.name, components)

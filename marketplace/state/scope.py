@@ -130,8 +130,7 @@ class Scope:
 
     def mirrored(self) -> tuple[dict[str, LockEntry], dict[str, Address]]:
         """Return the pins and marketplaces that the lock had when a command last worked here."""
-        pins = self._entries("local.plugins")
-        return pins, self._entries("local.marketplaces")
+        return self._entries("local.plugins"), self._entries("local.marketplaces")
 
     def installed(self) -> dict[str, Installed]:
         """Return the confirmed plugins, by name.
@@ -143,6 +142,14 @@ class Scope:
             found = {name: self._installed(name, registry.get(name), pins.get(name)) for name in {*pins, *registry}}
             self._views["installed"] = {name: plugin for name in sorted(found) if (plugin := found[name])}
         return self._views["installed"]
+
+    def installed_pins(self) -> dict[str, LockEntry]:
+        return {name: plugin.pin for name, plugin in self.installed().items() if plugin.pin}
+
+    def expected_pins(self) -> dict[str, LockEntry]:
+        """Return each plugin's pin as it will be once its pending install or update is confirmed."""
+        arriving = (item for item in self.pending().items() if item[1]["action"] != "uninstall")
+        return self.installed_pins() | {name: change["pin"] for name, change in arriving if change["pin"]}
 
     def _installed(self, name: str, entry: Registered | None, pin: LockEntry | None) -> Installed | None:
         blank = {"scope": self.name, "installedAt": None, "updatedAt": None, "packagePath": "", "metadata": {}}

@@ -23,7 +23,7 @@ from ...journal.storage.outcome import outcome
 from ...marketplace.catalogs.lookup import Marketplaces
 from ...marketplace.changes.audit_gate import refuse_severe
 from ...marketplace.changes.plan import base_dir, plan_rollback
-from ...marketplace.changes.prepare import ChangeResult, Configuration, Prepared, describe, stage
+from ...marketplace.changes.prepare import ChangeResult, Configuration, Prepared, stage
 from ...marketplace.state.records import Change, LockEntry, is_same_change, new_pending
 from ...marketplace.state.scope import Scope
 from ..iterate import iterate
@@ -37,16 +37,16 @@ Result = TypeVar("Result", ChangeResult, Configuration)
 _STOPPED = "No run was started"
 
 
-def stage_change(
-    scope: Scope, marketplaces: Marketplaces, changes: list[Change], *, force: bool, accept_findings: bool
+def stage_run(
+    marketplaces: Marketplaces, changes: list[Change], described: list[Prepared], *, accept_findings: bool
 ) -> Callable[[], ChangeResult]:
     """Stage the changes and their run. Return the function that drives it, to call once the scope is unlocked."""
-    described = [describe(scope, marketplaces, change, force=force) for change in changes]
     if not accept_findings:
         for change, part in zip(changes, described, strict=True):
-            _refuse_severe(scope, marketplaces, change, part)
-    staging = partial(stage, scope, marketplaces, changes, described, accept_findings=accept_findings, as_run=True)
+            _refuse_severe(marketplaces, change, part)
+    staging = partial(stage, marketplaces, changes, described, accept_findings=accept_findings, as_run=True)
     lead = next((change for change in reversed(changes) if not change.is_done), None)
+    scope = marketplaces.scope
     if not lead:
         result = staging()
         if made := _confirmed_by_run(scope, result["plugin"], result["action"]):
@@ -68,25 +68,27 @@ def stage_change(
 
 
 def stage_configuration(
-    scope: Scope, marketplaces: Marketplaces, result: Configuration, pin: LockEntry, *, accept_findings: bool
+    marketplaces: Marketplaces, result: Configuration, pin: LockEntry, *, accept_findings: bool
 ) -> Callable[[], Configuration]:
-    """Do as `stage_change` for a configuration. Nothing is pending for it, so only the history shows it."""
+    """Do as `stage_run` for a configuration. Nothing is pending for it, so only the history shows it."""
     name, integrity = result["plugin"], pin["integrity"]
     if not accept_findings:
-        refuse_severe(scope, marketplaces, name, pin, _STOPPED)
+        refuse_severe(marketplaces, name, pin, _STOPPED)
     part = _part({**result, "integrity": integrity}, "configure", f"configure {integrity}")
+    scope = marketplaces.scope
     run_id, found, _ = _find_run(scope, name, "configure", part["change"])
     if not has_logged(scope, name, run_id, "pending"):
         log_configuring(scope, part, run_id, "pending")
     return _record_run(scope, result, run_id, found, [part], [Path(result["packageDir"])])
 
 
-def plan_rollback_run(scope: Scope, marketplaces: Marketplaces, name: str) -> list[Change]:
+def plan_rollback_run(marketplaces: Marketplaces, name: str) -> list[Change]:
     """Plan a rollback. If the last one was confirmed while its run is unfinished, go on with that one."""
+    scope = marketplaces.scope
     made = _confirmed_by_run(scope, name, "rollback")
     installed = scope.installed().get(name)
     if not (made and is_unfinished(made) and installed and (pin := installed.pin)):
-        return plan_rollback(scope, marketplaces, name)
+        return plan_rollback(marketplaces, name)
     return [Change(name, new_pending("rollback", pin["version"], pin["marketplace"], pin), is_done=True)]
 
 
@@ -101,15 +103,15 @@ def _confirmed_by_run(scope: Scope, name: str, action: str) -> RunRecord | None:
     return found if run and (not run.is_over or outcome(run) == "success") else None
 
 
-def _refuse_severe(scope: Scope, marketplaces: Marketplaces, change: Change, part: Prepared) -> None:
+def _refuse_severe(marketplaces: Marketplaces, change: Change, part: Prepared) -> None:
     name, pending, is_done = change
     if is_done or not pending["pin"]:
         return
-    refuse_severe(scope, marketplaces, name, pending["pin"], _STOPPED)
+    refuse_severe(marketplaces, name, pending["pin"], _STOPPED)
     # Reverse migrations come from the version that is being left, so that is audited too.
     base, files = base_dir(change), [migration["file"] for migration in part.get("migrations", [])]
     if pending["base"] and base and any((base / "migrations" / file).exists() for file in files):
-        refuse_severe(scope, marketplaces, name, pending["base"], _STOPPED)
+        refuse_severe(marketplaces, name, pending["base"], _STOPPED)
 
 
 def _find_run(scope: Scope, name: str, action: str, change: str) -> tuple[str, RunRecord, bool]:
