@@ -207,7 +207,8 @@ def _plugins() -> Diagnosis:
 
 
 def _shared_files() -> Diagnosis:
-    from ..marketplace.state.scope import IGNORE_ADVICE, current_scope, describe_ignored, ignored_work
+    from ..marketplace.state.ignored import IGNORE_ADVICE, describe_ignored, ignored_work
+    from ..marketplace.state.scope import current_scope
 
     project = current_scope().project
     if project and (ignored := ignored_work(project)):

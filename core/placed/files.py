@@ -85,14 +85,9 @@ def put_files(
 
 
 def remove_files(
-    owner: str,
-    project: Path | None,
-    *,
-    previous: FileLayout | None = None,
-    since: float | None = None,
-    dry_run: bool = False,
+    owner: str, project: Path | None, *, previous: FileLayout | None = None, dry_run: bool = False
 ) -> PlacedChanges:
-    return put_files(owner, {}, project, previous=previous, since=since, dry_run=dry_run)
+    return put_files(owner, {}, project, previous=previous, dry_run=dry_run)
 
 
 def placed_files(project: Path | None) -> dict[str, list[str]]:
@@ -269,9 +264,7 @@ def _apply(record: PlacedRecord, owner: str, wanted: dict[Path, File], changes: 
     for path in claimed:
         claim = record.files[str(path)]
         claim["digests"] = [text_digest(wanted[path].data)]
-        if claim.get("adopted"):
-            continue
-        if wanted[path].executable and not (mode := path.stat().st_mode) & stat.S_IXUSR:
+        if wanted[path].executable and not claim.get("adopted") and not (mode := path.stat().st_mode) & stat.S_IXUSR:
             path.chmod(mode | (mode & 0o444) >> 2)
     for name in changes["kept"]:
         if Path(name) in wanted and name in record.files and not _other_owner(record, Path(name), owner):

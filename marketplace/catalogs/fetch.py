@@ -49,11 +49,8 @@ def stored_listing(market: Marketplace) -> MarketplaceListing | None:
         if seen and seen["commit"]:
             manifest = _manifest_at(market, Repository(market.source, offline=True), seen["commit"])
             return MarketplaceListing(market, manifest, seen["checkedAt"], seen["commit"], seen["tags"], None)
-        if (
-            seen
-            and "downloadedAt" in seen
-            and (manifest := store.read_cache(manifest_cache_path(market, seen["revision"])))
-        ):
+        is_download = seen and "downloadedAt" in seen
+        if is_download and (manifest := store.read_cache(manifest_cache_path(market, seen["revision"]))):
             return MarketplaceListing(market, manifest, seen["downloadedAt"], None, {}, None)
     if market.clone:
         return _folder_listing(market, market.clone)

@@ -69,8 +69,7 @@ def confirm_with_dependencies(
 
 def as_installed_in(scope: Scope, name: str) -> PendingChange | None:
     """Return the install that would give another scope what this one has."""
-    installed = scope.installed().get(name)
-    if not (installed and (pin := installed.pin)):
+    if not (pin := scope.installed_pins().get(name)):
         return None
     pending = new_pending("install", pin["version"], pin["marketplace"], pin)
     pending["address"] = scope.marketplaces().get(pin["marketplace"])
@@ -79,8 +78,7 @@ def as_installed_in(scope: Scope, name: str) -> PendingChange | None:
 
 def drop_pending(scope: Scope, name: str) -> None:
     """Give up a pending change, and put placed files back as the confirmed state has them."""
-    pending, installed = scope.pending()[name], scope.installed().get(name)
-    confirmed = installed.pin if installed else None
+    pending, confirmed = scope.pending()[name], scope.installed_pins().get(name)
     if pending["action"] != "uninstall" and (harnesses := (pending["pin"] or {}).get("harnesses")):
         if not confirmed or confirmed.get("harnesses") != harnesses:
             unplace_files(scope, name)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ...core import report
 from ...core.errors import BabysitterError
 from ...core.shell import shell_line
-from ..state.records import PendingChange, Registered, new_pending
+from ..state.records import Installed, PendingChange, Registered, new_pending
 from ..state.scope import Scope, other_scope
 from ..versions import same_version
 from . import commit
@@ -51,7 +51,7 @@ def confirm_install(
         scope.commit(origin)
         if names[:-1]:
             report.note(f"Also confirmed what {name} needs: {', '.join(names[:-1])}.")
-    elif installed and is_meant(_as_pending(installed.registered)):
+    elif installed and is_meant(_as_pending(installed)):
         if waiting:
             report.warn(f"{name} stays as it is. Its {waiting['action']} ({waiting['version']}) is still pending.")
     elif waiting and waiting["action"] != "uninstall":
@@ -81,15 +81,15 @@ def confirm_removal(scope: Scope, other: Scope | None, name: str, run_id: str | 
         return
     refuse_if_needed(scope, name)
     if installed and not (pending and pending["action"] == "uninstall"):
-        pending = _as_pending(installed.registered)
+        pending = _as_pending(installed)
     # With neither, the plugin has only a damaged entry.
     pending = pending or new_pending("uninstall", "", "", None)
     commit.confirm(scope, name, {**pending, "action": "uninstall"}, run_id)
     scope.commit()
 
 
-def _as_pending(registered: Registered) -> PendingChange:
-    return new_pending("install", registered["version"], registered["marketplace"], None)
+def _as_pending(installed: Installed) -> PendingChange:
+    return new_pending("install", installed.version, installed.marketplace, None)
 
 
 def _confirm_unprepared(

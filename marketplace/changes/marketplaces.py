@@ -68,11 +68,11 @@ def add(
 
 def _is_same(one: Marketplace, other: Marketplace) -> bool:
     """Tell whether both are one place. A path equals its file URL, and `.git` at the end makes no difference."""
-    urls = {
-        os.path.realpath(source.local_path) if source.local_path else source.url.removesuffix(".git")
-        for source in (one.source, other.source)
-    }
-    return len(urls) == 1 and one.place[1:] == other.place[1:]
+    return _canonical_url(one.source) == _canonical_url(other.source) and one.place[1:] == other.place[1:]
+
+
+def _canonical_url(source: GitUrl) -> str:
+    return os.path.realpath(source.local_path) if source.local_path else source.url.removesuffix(".git")
 
 
 def _unversioned(market: Marketplace) -> tuple[str, str | None]:
@@ -82,7 +82,7 @@ def _unversioned(market: Marketplace) -> tuple[str, str | None]:
         return re.sub(r"(?<!:)@.*", "", source.url), source.subpath
     if store.is_archive(source.url):
         return re.sub(r"\d+(\.\d+)+", "", source.url), source.subpath
-    return os.path.realpath(source.local_path) if source.local_path else source.url.removesuffix(".git"), source.subpath
+    return _canonical_url(source), source.subpath
 
 
 def _name_from_address(market: Marketplace) -> str:

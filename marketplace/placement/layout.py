@@ -57,21 +57,24 @@ class PlacementPlan:
         try:
             if self.context.is_first_layout and kind not in ("skill", "agent"):
                 raise not_placeable("version 0.1.0 installed the plugin. Install it again to get this part")
-            part = build()
+            if part := build():
+                self._keep(part._replace(uses_copy=variables.uses_copy))
         except BabysitterError as error:
             if error.code != "not_placeable":
                 raise
-            return self.skip(kind, name, error.message)
-        if not part or (kind == "hook" and any(part.settings == other.settings for other in self.parts)):
-            return None
-        # Some disks ignore letter case.
-        places = {str(folder / file).lower() for folder, files in part.files.items() for file in files}
-        if part.settings:
-            places = {part.name} if kind == "server" else set()
+            self.skip(kind, name, error.message)
+
+    def _keep(self, part: Part) -> None:
+        if part.kind == "hook":
+            if all(part.settings != other.settings for other in self.parts):
+                self.parts.append(part)
+            return
+        # Some disks ignore letter case. A server has no files, and takes up its name.
+        places = {str(folder / file).lower() for folder, files in part.files.items() for file in files} or {part.name}
         if not self._taken.isdisjoint(places):
-            return self.skip(kind, name, f"another of its parts is named {part.name}")
+            raise not_placeable(f"another of its parts is named {part.name}")
         self._taken |= places
-        return self.parts.append(part._replace(uses_copy=variables.uses_copy))
+        self.parts.append(part)
 
     def skip(self, kind: str, name: str, reason: str, *, needs_consent: bool = False) -> None:
         names = {"plugin": self.context.plugin, "harness": self.context.harness.name, "kind": kind, "name": name}

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -64,11 +64,11 @@ def place(
     if not allow_code:
         _withhold_code(plan, keep_present=is_locked)
     committed = committed_parts(plugin, locked, target, project, plan if is_locked else None)
-    put = _Putter(_owner(plugin, target.name), project, committed, locked, keep_conflicts)
+    put = partial(_put, _owner(plugin, target.name), project, committed, locked, keep_conflicts=keep_conflicts)
     files, settings = plan.files(), plan.settings()
     if any(part["needsConsent"] for part in plan.skipped):
-        _refuse_new_code_under_edits(plan, put.entries(settings, dry_run=True), put.files(files, dry_run=True))
-    changes = put.all(files, settings, dry_run=dry_run)
+        _refuse_new_code_under_edits(plan, *put(files, settings, dry_run=True))
+    changes = _joined(*put(files, settings, dry_run=dry_run))
     if not dry_run:
         if plan.context.variables.uses_data:
             make_folder(plan.context.variables.data)
@@ -100,16 +100,17 @@ def unplace(plugin: str, project: Path | None, *, locked: Locked | None = None) 
     With the lock's version as `locked`, what a team mate placed and committed goes too.
     """
     harnesses = locked.harnesses if locked else []
-    total = PlacedChanges(written=[], unchanged=[], removed=[], kept=[])
+    changes: list[PlacedChanges] = []
     for name in sorted({*placed_harnesses(plugin, project), *(find_target(name).name for name in harnesses)}):
         committed = committed_parts(plugin, locked, find_target(name), project)
-        total = _joined(total, _Putter(_owner(plugin, name), project, committed, locked).all({}, [], dry_run=False))
+        changes += _put(_owner(plugin, name), project, committed, locked, {}, [])
+    total = _joined(*changes)
     _warn_of_kept(total)
     return total
 
 
 def drift(plugin: str, project: Path | None) -> list[FileDrift]:
-    """The placed files that were edited or deleted since."""
+    """Return the placed files that were edited or deleted since."""
     owners = [_owner(plugin, harness) for harness in placed_harnesses(plugin, project)]
     return list({found["file"]: found for owner in owners for found in drifted_files(owner, project)}.values())
 
@@ -119,59 +120,34 @@ def placed_harnesses(plugin: str, project: Path | None) -> list[str]:
     return sorted(owner.removeprefix(prefix) for owner in PlacedRecord(project).owners() if owner.startswith(prefix))
 
 
-class _Putter:
-    """Put one owner's files and settings entries together."""
+def _put(
+    owner: str,
+    project: Path | None,
+    committed: Committed,
+    locked: Locked | None,
+    files: FileLayout,
+    settings: Sequence[Settings],
+    *,
+    keep_conflicts: bool = False,
+    dry_run: bool = False,
+) -> tuple[PlacedChanges, PlacedChanges]:
+    """Put one owner's files and settings entries, if nothing is in the way of either. Return the changes to each."""
+    options = {"keep_conflicts": keep_conflicts, "dry_run": dry_run}
+    since = locked.since if locked else 0
+    write_files = partial(put_files, owner, files, project, previous=committed.files, since=since, **options)
+    if not (settings or committed.settings or PlacedRecord(project).spliced):
+        return write_files(), _joined()
+    from ...core.placed.entries import put_entries
 
-    def __init__(
-        self,
-        owner: str,
-        project: Path | None,
-        committed: Committed,
-        locked: Locked | None,
-        keep_conflicts: bool = False,
-    ) -> None:
-        self._owner, self._project, self._committed = owner, project, committed
-        self._since, self._keep_conflicts = locked.since if locked else 0, keep_conflicts
-
-    @cached_property
-    def _may_have_entries(self) -> bool:
-        return bool(self._committed.settings or PlacedRecord(self._project).spliced)
-
-    def all(self, files: FileLayout, settings: Sequence[Settings], *, dry_run: bool) -> PlacedChanges:
-        """Write in an order that never leaves a hook without its script, and only if nothing is in the way."""
-        entries = self.entries(settings, dry_run=True)
-        if dry_run:
-            return _joined(self.files(files, dry_run=True), entries)
-        if settings:
-            return _joined(self.files(files, dry_run=False), self.entries(settings, dry_run=False))
-        if entries["written"] or entries["removed"]:
-            self.files(files, dry_run=True)
-        return _joined(self.entries(settings, dry_run=False), self.files(files, dry_run=False))
-
-    def files(self, files: FileLayout, *, dry_run: bool) -> PlacedChanges:
-        return put_files(
-            self._owner,
-            files,
-            self._project,
-            previous=self._committed.files,
-            since=self._since,
-            keep_conflicts=self._keep_conflicts,
-            dry_run=dry_run,
-        )
-
-    def entries(self, settings: Sequence[Settings], *, dry_run: bool) -> PlacedChanges:
-        if not (settings or self._may_have_entries):
-            return PlacedChanges(written=[], unchanged=[], removed=[], kept=[])
-        from ...core.placed.entries import put_entries
-
-        return put_entries(
-            self._owner,
-            settings,
-            self._project,
-            previous=self._committed.settings,
-            keep_conflicts=self._keep_conflicts,
-            dry_run=dry_run,
-        )
+    write_entries = partial(put_entries, owner, settings, project, previous=committed.settings, **options)
+    planned = write_entries(dry_run=True)
+    if settings or dry_run:
+        return write_files(), planned if dry_run else write_entries()
+    # Entries go before their files, so that no hook is left without its script.
+    if planned["written"] or planned["removed"]:
+        write_files(dry_run=True)
+    entries = write_entries()
+    return write_files(), entries
 
 
 def _withhold_code(plan: PlacementPlan, *, keep_present: bool) -> None:
@@ -191,7 +167,7 @@ def _withhold_code(plan: PlacementPlan, *, keep_present: bool) -> None:
         plan.skip(part.kind, part.name, f"it needs --allow-code: it {actions}", needs_consent=True)
 
 
-def _refuse_new_code_under_edits(plan: PlacementPlan, entries: PlacedChanges, files: PlacedChanges) -> None:
+def _refuse_new_code_under_edits(plan: PlacementPlan, files: PlacedChanges, entries: PlacedChanges) -> None:
     """An edited entry is kept, and would start whatever the package's copy then holds."""
     copy = plan.context.variables.copy.resolve()
     if entries["kept"] and any(Path(file).is_relative_to(copy) for file in files["written"]):
@@ -199,13 +175,9 @@ def _refuse_new_code_under_edits(plan: PlacementPlan, entries: PlacedChanges, fi
         raise BabysitterError("consent_required", message, "If you trust the plugin, add --allow-code.")
 
 
-def _joined(one: PlacedChanges, other: PlacedChanges) -> PlacedChanges:
-    return PlacedChanges(
-        written=one["written"] + other["written"],
-        unchanged=one["unchanged"] + other["unchanged"],
-        removed=one["removed"] + other["removed"],
-        kept=one["kept"] + other["kept"],
-    )
+def _joined(*changes: PlacedChanges) -> PlacedChanges:
+    paths = {kind: [path for one in changes for path in one[kind]] for kind in PlacedChanges.__annotations__}
+    return PlacedChanges(**paths)
 
 
 def _owner(plugin: str, harness: str) -> str:

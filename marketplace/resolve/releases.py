@@ -65,6 +65,10 @@ def _offered_entry(scope: Scope, listing: MarketplaceListing, name: str) -> Plug
     raise unknown_plugin(name, [listing])
 
 
+def _fitting(versions: list[str], ranges: Sequence[str]) -> list[str]:
+    return [version for version in versions if all(satisfies(version, wanted) for wanted in ranges)]
+
+
 def _with_own_manifest(tree: Tree, entry: PluginEntry) -> PluginEntry:
     from ..formats.reader import add_own_manifest
 
@@ -92,18 +96,17 @@ class Releases:
             yield pin
             return
         if not ranges and not (label and is_prerelease(label)):
+            tried = label
             yield self.current
-            tried = {label}
-        else:
-            fitting = [version for version in self._listed if all(satisfies(version, wanted) for wanted in ranges)]
-            best = newest_first(fitting)[0] if fitting and ranges else None
-            tried = {best} if best and (best == label or any(map(is_exact, ranges))) else set()
-            yield from filter(None, (self.version(version) for version in tried if version))
-        others = [version for version in self.versions() if version not in tried]
-        fitting = [version for version in others if all(satisfies(version, wanted) for wanted in ranges)]
-        for version in fitting if ranges else sorted(fitting, key=is_prerelease):
-            if pin := self.version(version):
-                yield pin
+        elif (tried := self._best_without_history(ranges)) and (pin := self.version(tried)):
+            yield pin
+        others = _fitting([version for version in self.versions() if version != tried], ranges)
+        yield from filter(None, map(self.version, others if ranges else sorted(others, key=is_prerelease)))
+
+    def _best_without_history(self, ranges: Sequence[str]) -> str | None:
+        """Return the best listed version, if the history cannot hold a better one: it is current, or named exactly."""
+        best = next(iter(newest_first(_fitting(self._listed, ranges))), None) if ranges else None
+        return best if best == self._current_version or any(map(is_exact, ranges)) else None
 
     def best(self, wanted: str) -> LockEntry:
         if pin := next(self.matching([wanted]), None):

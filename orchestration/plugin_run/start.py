@@ -86,8 +86,7 @@ def plan_rollback_run(marketplaces: Marketplaces, name: str) -> list[Change]:
     """Plan a rollback. If the last one was confirmed while its run is unfinished, go on with that one."""
     scope = marketplaces.scope
     made = _confirmed_by_run(scope, name, "rollback")
-    installed = scope.installed().get(name)
-    if not (made and is_unfinished(made) and installed and (pin := installed.pin)):
+    if not (made and is_unfinished(made) and (pin := scope.installed_pins().get(name))):
         return plan_rollback(marketplaces, name)
     return [Change(name, new_pending("rollback", pin["version"], pin["marketplace"], pin), is_done=True)]
 
