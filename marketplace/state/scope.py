@@ -325,7 +325,7 @@ class Scope:
         for scope in scopes:
             edits, scope._edits, scope._events = scope._edits, [], []
             scope._finish(edits, fresh=scope is self)
-            if any(edit[0].startswith("lock") for edit in edits):
+            if any(section.startswith("lock") and value for section, _, value in edits):
                 scope.warn_if_lock_ignored()
 
     def _write_change(self, **more: object) -> None:
