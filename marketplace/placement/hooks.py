@@ -161,9 +161,10 @@ def _matcher(matcher: str, event: str, harness: Harness) -> str | None:
     tools = harness.hook_tools
     if tools is None:
         return matcher
-    if not all(re.fullmatch(r"\w+|mcp__[\w.*-]+", choice) for choice in choices):
+    is_plain = all(re.fullmatch(r"\w+|mcp__[\w.*-]+", choice) for choice in choices)
+    if not is_plain or ("mcp__" in matcher and "mcp__" not in tools):
         raise not_placeable(f"its matcher {matcher} cannot be translated for {harness.name}")
-    names = [choice if choice.startswith("mcp__") and "mcp__" in tools else tools.get(choice) for choice in choices]
+    names = [choice if choice.startswith("mcp__") else tools.get(choice) for choice in choices]
     if not any(names):
         raise not_placeable(f"{harness.name} has no tool that matches {matcher}")
     return "|".join(dict.fromkeys(filter(None, names)))

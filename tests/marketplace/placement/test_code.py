@@ -257,6 +257,7 @@ def test_a_hook_that_would_run_too_often_or_never_is_skipped(placed):
     result = placed("gemini-cli", files)
     assert not result["hooks"] and [part["name"] for part in result["skipped"]] == list(hooks)
     assert placed("claude-code", files)["hooks"] == list(hooks)
+    assert not placed("cursor", {"hooks/hooks.json": {"hooks": hook("PreToolUse", "d", "Bash|mcp__db__.*")}})["hooks"]
 
 
 def test_a_harness_gets_the_hooks_that_were_written_for_it(user, placed):
