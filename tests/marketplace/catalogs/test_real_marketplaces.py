@@ -66,7 +66,7 @@ def test_a_public_marketplace_lists_whole_and_its_own_plugins_install(real_clone
     names = [offer["name"] for offer in offers if offer["sourceKind"] == "path"]
     assert (len(offers), len(names)) == (listed, local) and all(offer["installable"] for offer in offers)
     for name in names:
-        prepared = plugins.install(plugin_name=name, offline=True)
+        prepared = plugins.install(plugin_name=name, harness=["none"], offline=True)
         assert prepared["status"] == "installed" and any(Path(prepared["packageDir"]).iterdir()), name
     assert plugin_upkeep.verify()["ok"]
 

@@ -17,7 +17,7 @@ def served(tmp_path, monkeypatch):
         yield market
 
 
-@pytest.mark.parametrize(("fault", "spared"), [("drop", 0), ("drop", 2), ("stall", 1), ("silent", 0)])
+@pytest.mark.parametrize(("fault", "spared"), [("drop", 0), ("drop", 1), ("stall", 1), ("silent", 0)])
 def test_a_broken_transfer_ends_with_its_cause_and_harms_nothing(user, served, fault, spared):
     served.add()
     install("alpha")
