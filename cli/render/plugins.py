@@ -33,6 +33,8 @@ def change(result: ChangeResult) -> list[str | Table]:
         blocks.append(f"It needs {', '.join(ready)}: installed.")
     if result["confirm"]:
         blocks.append(f"\nOnce this is applied, confirm it:\n  {result['confirm']}")
+    elif result["scope"] == "project" and any(placed["written"] for placed in result["placed"]):
+        blocks.append("Restart the harness to load it. Commit .a5c/plugins.lock to share it.")
     return blocks
 
 

@@ -61,6 +61,8 @@ def add(
     _put(scope, listing.market, "add-marketplace")
     marketplaces.remember(listing)
     _move_pins(marketplaces, listing)
+    if scope.project and os.path.isabs(configured.stored_url(scope, source.url)):
+        report.note(f"The lock names {source.url}, which team mates cannot restore. Add it by its URL to share it.")
     if source.login_url:
         report.warn("The login in the URL was used once and not stored. Give git a credential helper for next time.")
     return listing
