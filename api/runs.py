@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -70,6 +70,7 @@ def create_run(
     runs_dir: RunsDir = None,
     discover: bool = True,
     bind: bool = True,
+    before_publishing: Callable[..., object] | None = None,
 ) -> Created | PlannedRun:
     """Create a run of a process.
 
@@ -80,7 +81,7 @@ def create_run(
     bare until `run:assign-process`.
 
     In Python, `inputs` may be the inputs themselves, `discover=False` skips the search for skills and agents, and
-    `bind=False` leaves every session alone.
+    `bind=False` leaves every session alone. `before_publishing` is for the runner, which adds its own files.
     """
     from ..journal.hosts.entrypoint import parse_entry
     from ..journal.hosts.host import Hosts
@@ -93,7 +94,8 @@ def create_run(
         from ..orchestration import create
 
         process = create.ProcessChoice(entry, process_id, process_revision, inputs)
-        options = create.RunOptions(run_id, request, prompt, non_interactive, runs_dir, session if bind else None)
+        bound = session if bind else None
+        options = create.RunOptions(run_id, request, prompt, non_interactive, runs_dir, bound, before_publishing)
         search = create.Search(_find_process, partial(_discover, plugin_root=plugin_root) if discover else None)
         created: Any = create.create_run(process, options, search, hosts, dry_run=dry_run)
     if not next or dry_run:

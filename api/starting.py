@@ -16,6 +16,9 @@ from ..runner.workers.placing import check_places
 from .runs import create_run, plugin_steps
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
+    from ..journal.storage.run import Run
     from ..runner.planning.plan import ProcessPlan
     from ..runner.planning.question import ProcessOffer
     from ..runner.results import Driven, Unplanned
@@ -58,7 +61,7 @@ def prepare(
         report.current().event({"phase": "1", "status": "started"})
     attempts: list[Attempt] = []
     plan = make_plan(prompt, given or {}, options, _find_offers, attempts.append)
-    report.note(f"Plan: {plan.summary} ({plan.file})")
+    report.note(f"Plan: {plan.summary} ({plan.entry})")
     if events:
         report.current().event({"phase": "1", "status": "completed", "processPath": plan.file})
     return RunToStart(plan.entry, plan.inputs, prompt, options._replace(planned=True), plan, attempts)
@@ -75,9 +78,15 @@ def with_consent(launch: RunToStart) -> RunToStart:
 
 
 def start(launch: RunToStart, run_id: str | None, runs_dir: StrPath | None, *, events: bool) -> Driven:
-    from ..journal.storage.run import writing
     from ..runner.costs import COST_EVENT
+    from ..runner.saved import save_options
     from ..runner.start import drive_new_run
+
+    def add_limits(run: Run, run_dir: Path) -> None:
+        """Store what a resume must keep to, so that a kill cannot leave the run without it."""
+        save_options(run, run_dir, launch.options)
+        for attempt in launch.attempts:
+            run.append_with_nulls(COST_EVENT, {"taskId": "plan", "taskKind": "planning", **attempt})
 
     created: Any = create_run(
         entry=launch.process,
@@ -88,13 +97,9 @@ def start(launch: RunToStart, run_id: str | None, runs_dir: StrPath | None, *, e
         non_interactive=launch.options.interactive is False,
         discover=False,
         bind=False,
+        before_publishing=add_limits,
     )
-    run_dir = absolute(created["runDir"])
-    if launch.attempts:
-        with writing(run_dir) as run:
-            for attempt in launch.attempts:
-                run.append_with_nulls(COST_EVENT, {"taskId": "plan", "taskKind": "planning", **attempt})
-    return drive_new_run(run_dir, launch.options, plugin_steps, events=events)
+    return drive_new_run(absolute(created["runDir"]), launch.options, plugin_steps, events=events)
 
 
 def unplanned(pause: Pause) -> Unplanned:

@@ -24,7 +24,7 @@ from ..journal.storage.ids import new_ulid
 from ..journal.storage.locate import runs_root
 from ..journal.storage.metadata import BARE
 from ..journal.storage.project import working_folder
-from ..journal.storage.run import writing
+from ..journal.storage.run import Run, writing
 from ..library.active import resolve_binding
 from ..library.bindings import Binding, read_bindings
 from ..library.snapshots.claims import claim, take_run_id
@@ -60,6 +60,8 @@ class RunOptions(NamedTuple):
     runs_dir: StrPath | None = None
     session: Mapping[str, Any] | None = None
     """The arguments of `binding`, or None to bind no session."""
+    before_publishing: Callable[[Run, Path], object] | None = None
+    """Gets the run while it is still aside, and the folder that it will have."""
 
 
 class Search(NamedTuple):
@@ -113,6 +115,8 @@ def create_run(
         with creating(run_dir, source, inputs, cwd=str(current_folder()), **fields) as run:
             if bound := session.attach(run_id, run_dir):
                 result["session"] = bound
+            if options.before_publishing:
+                options.before_publishing(run, run_dir)
         _claim(run_id, run_dir, library or other_library, source)
     if entry:
         expect_iteration(run_dir, Path(run.metadata["cwd"]), source)

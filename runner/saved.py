@@ -82,10 +82,11 @@ def saved_options(run_dir: Path, given: Collection[str]) -> dict[str, Any]:
     return shared | private
 
 
-def save_options(run: Run, options: RunnerOptions) -> None:
+def save_options(run: Run, run_dir: Path, options: RunnerOptions) -> None:
+    """Store the options. `run_dir` differs from `run.dir` while a new run is still aside."""
     chosen = {name: value for name, value in options._asdict().items() if value != options._field_defaults[name]}
     private = {name: chosen.pop(name) for name in PRIVATE_OPTIONS if name in chosen}
-    record = DrivenRecord(version=VERSION, runDir=str(run.dir), options=private)
+    record = DrivenRecord(version=VERSION, runDir=str(run_dir), options=private)
     write_json(_record_file(run.metadata), record, private=True)
     saved = SavedRunner(version=VERSION, options=chosen, privateOptions=list(private), pause=None)
     write_json(run.dir / FILE, {**(read_saved(run.dir) or {}), **saved})

@@ -27,7 +27,7 @@ from .workers.placing import check_places
 
 def drive_new_run(run_dir: Path, options: RunnerOptions, plugin_steps: PluginSteps | None, *, events: bool) -> Driven:
     with saved.driving(run_dir):
-        return _drive(run_dir, options, options, plugin_steps, "run-created", retry_failed=False, events=events)
+        return _drive(run_dir, options, None, plugin_steps, retry_failed=False, events=events)
 
 
 def resume_run(
@@ -43,7 +43,7 @@ def resume_run(
     with saved.driving(run_dir):
         kept = chosen_options(flags, saved.saved_options(run_dir, present(dict(flags))))
         options = kept._replace(wait=False) if unwatched else kept
-        return _drive(run_dir, options, kept, plugin_steps, "resuming", retry_failed=retry_failed, events=events)
+        return _drive(run_dir, options, kept, plugin_steps, retry_failed=retry_failed, events=events)
 
 
 def resume_due_runs(
@@ -77,21 +77,22 @@ def newest_unfinished_run(runs_dir: StrPath | None, *, or_failed: bool) -> Path:
 def _drive(
     run_dir: Path,
     options: RunnerOptions,
-    kept: RunnerOptions,
+    kept: RunnerOptions | None,
     plugin_steps: PluginSteps | None,
-    first_step: str,
     *,
     retry_failed: bool,
     events: bool,
 ) -> Driven:
+    """Drive with `options`. A resume saves `kept` for the next one. A new run was created with its options."""
     progress = RunProgress(report.current(), events=events)
     with report.reporting_to(progress), live_run(run_dir, run_dir.parent, plugin_steps) as live:
         run, earlier_events = live.run, len(live.run.events)
         if not run.end or run.can_recover:
             check_places(live.hosts.cwd, options)
-            _save(live, kept)
+            if kept:
+                _save(live, kept)
         report.note(f"Run {run.id}: {run.metadata['processId']}")
-        progress.step(first_step, runId=run.id, runDir=str(run.dir))
+        progress.step("resuming" if kept else "run-created", runId=run.id, runDir=str(run.dir))
         with workspace(live.hosts.cwd):
             while True:
                 if retry_failed:
@@ -111,7 +112,7 @@ def _drive(
 
 
 def _save(live: LiveRun, options: RunnerOptions) -> None:
-    saved.save_options(live.run, options)
+    saved.save_options(live.run, live.run.dir, options)
     unattended = options.interactive is False
     if unattended != bool(live.run.metadata.get("nonInteractive")):
         with live.writing() as run:

@@ -94,7 +94,9 @@ class _Daemon:
     def __init__(self, triggers: list[Trigger]) -> None:
         earlier = read_record() or {}
         self._triggers = [(trigger, schedule_of(trigger)) for trigger in triggers]
-        self._last_starts = earlier.get("triggers", {})
+        # A start does not count if its driver was stopped before it had created the run.
+        starts = earlier.get("triggers", {}).items()
+        self._last_starts = {name: last for name, last in starts if "result" in last or os.path.exists(last["runDir"])}
         self._cut_off = [Path(folder) for folder in earlier.get("driving", ()) if _is_unfinished(Path(folder))]
         self._drivers: dict[Path, _DrivingCommand] = {}
         self._retry_at: dict[str, float] = {}
@@ -155,9 +157,12 @@ class _Daemon:
         run_dir = runs_root(cwd=workspace_of(trigger)) / new_ulid()
         words = ["harness:call", *trigger.get("flags", ()), f"--process={trigger['process']}"]
         words += [f"--run-id={run_dir.name}", f"--runs-dir={run_dir.parent}"]
+        # The record comes first, or the next daemon could start the trigger a second time.
+        starts = self._last_starts | {trigger["name"]: LastStart(at=timestamp(), runDir=str(run_dir))}
+        write_record({**self._record, "driving": [*self._record["driving"], str(run_dir)], "triggers": starts})
         self._drivers[run_dir] = _DrivingCommand(words, workspace_of(trigger))
-        self._last_starts[trigger["name"]] = LastStart(at=timestamp(), runDir=str(run_dir))
-        self._save()
+        self._last_starts.update(starts)
+        self._record["driving"].append(str(run_dir))
         _log(f"The trigger {trigger['name']} started run {run_dir.name}.")
 
     def _is_open(self, run_dir: Path) -> bool:

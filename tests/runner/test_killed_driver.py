@@ -8,6 +8,7 @@ import pytest
 from babysitter.api import runs, tasks
 from babysitter.api.runner import resume_run
 from support.driving import (
+    call,
     is_gone,
     lines,
     open_effects,
@@ -54,6 +55,12 @@ def test_a_signal_leaves_no_child_and_keeps_the_task_open(user, number, code):
     until(lambda: all(map(is_gone, lines("go.pids") + lines("host"))))
     Path("go").touch()
     assert (resume_run()["status"], lines("log")) == ("completed", ["first"])
+
+
+def test_a_run_has_its_budget_from_the_moment_that_it_exists(user, monkeypatch):
+    monkeypatch.setattr("babysitter.runner.start.drive_new_run", lambda *_, **__: None)
+    call("await run('true');", max_tokens=0)
+    assert resume_run(run_id="r")["reason"] == "budget"
 
 
 def test_a_task_that_kills_the_driver_at_once_does_not_outlive_it(user):
