@@ -45,9 +45,8 @@ class OpenBreakpoints:
                 report.detail(error.message)
         self.open[effect.id] = task
         if self._waits_for_post:
-            report.note(
-                f"Waiting for an answer to {title_of(self._live.run, effect)}: {self._how_to_answer(effect.id)}"
-            )
+            report.note(Question(effect.id, task, []).text)
+            report.note(f"Waiting for an answer, in `{command('observe')}` or with {self._how_to_answer(effect.id)}")
 
     def remove(self, effect_id: str) -> None:
         self.open.pop(effect_id, None)
@@ -92,7 +91,8 @@ class OpenBreakpoints:
         first = self._live.run.effects[next(iter(self.open))]
         more = f", and {counted(len(self.open) - 1, 'other questions')}" if len(self.open) > 1 else ""
         message = f"A person must answer {title_of(self._live.run, first)!r}{more}."
-        return Pause("needs_answer", message, f"Answer at a terminal, or with {self._how_to_answer(first.id)}.")
+        hint = f"Read and answer it at a terminal or in `{command('observe')}`, or use {self._how_to_answer(first.id)}."
+        return Pause("needs_answer", message, hint)
 
     def _how_to_answer(self, effect_id: str) -> str:
         answer = ("--status", "ok", "--value-inline", '{"approved": true}')

@@ -11,7 +11,7 @@ from ..core.errors import BabysitterError
 from ..core.report import Advance, Reporter
 from ..core.text import mask_credentials, one_line, shortened, some_of
 from ..journal.storage.run import Effect, Run
-from ..journal.storage.task_files import read_task
+from ..journal.storage.task_files import read_result, read_task, result_value
 from .definitions import question_of
 from .results import OpenTask
 
@@ -31,6 +31,11 @@ def title_of(run: Run, effect: Effect) -> str:
 
 def named_task(run: Run, effect: Effect) -> OpenTask:
     return OpenTask(effectId=effect.id, taskId=effect.task_id, kind=effect.kind, title=title_of(run, effect))
+
+
+def _is_approved(run: Run, effect: Effect) -> bool:
+    answer = result_value(run, read_result(run, effect))
+    return isinstance(answer, dict) and answer.get("approved") is True
 
 
 class RunProgress(Reporter):
@@ -79,6 +84,8 @@ class RunProgress(Reporter):
         task = named_task(run, effect)
         self.step("effect", task, effectStatus=status)
         word = "failed" if failure or status == "error" else status
+        if effect.kind == "breakpoint" and status == "ok":
+            word = "approved" if _is_approved(run, effect) else "rejected"
         took = "" if seconds is None else f" ({seconds:.1f} s)"
         lines = [f"{word:<9} {task['title']}{took}", *(failure or "").strip().splitlines()[-_SHOWN_ERROR_LINES:]]
         self.say("note", mask_credentials("\n          ".join(shortened(line, 300) for line in lines)))

@@ -19,6 +19,7 @@ from ...journal.storage.events import event_names
 from ...journal.storage.project import find_place
 from ...journal.storage.run import Run, read_run
 from ...orchestration.read import listed_damage
+from ...runner.saved import is_driven
 from .folders import check_watched, runs_folders
 from .summaries import WatchedRun, summary_of
 
@@ -62,6 +63,12 @@ class _Place:
     journal: _Watch
     key: str = ""
     summary: WatchedRun | None = None
+
+    def is_in_doubt(self) -> bool:
+        """Tell whether the run could not be read, or has gained or lost its driver."""
+        if not self.summary or self.summary.listed["state"] == "damaged":
+            return True
+        return self.summary.has_driver is not None and self.summary.has_driver != is_driven(self.folder)
 
     def is_long_and_unchanged(self) -> bool:
         """Count a long journal's events, which spares reading it over and over just after a change."""
@@ -157,7 +164,7 @@ class RunBoard:
         return self._by_key[key]
 
     def _search(self) -> None:
-        """Look for new runs folders, and give what could not be read another try."""
+        """Look for new runs folders, and read again what may have changed without an event."""
         known = self._folders
         found = runs_folders(self._runs_dir, self._watch_dirs)
         self._folders = {folder: known.pop(folder, None) or (_Watch(str(folder)), {}) for folder in found}
@@ -166,7 +173,7 @@ class RunBoard:
                 self._store(place, None)
         for _, places in self._folders.values():
             for place in places.values():
-                if not place.summary or place.summary.listed["state"] == "damaged":
+                if place.is_in_doubt():
                     place.journal.is_settled = False
 
     def _list(self, folder: Path, places: dict[str, _Place]) -> None:

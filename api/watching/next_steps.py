@@ -23,7 +23,7 @@ class NextStep(NamedTuple):
 def next_step(run: Run, *, is_just_answered: bool) -> NextStep | None:
     if run.can_recover:
         recover = command("run:recover-process-error", run.dir)
-        if _is_the_runners(run):
+        if is_the_runners(run):
             recover = command("harness:resume", "--run-id", run.dir, "--retry-failed")
         return NextStep("Correct the cause, then reopen the run. Finished tasks keep their results.", recover)
     if run.end:
@@ -34,7 +34,7 @@ def next_step(run: Run, *, is_just_answered: bool) -> NextStep | None:
         return NextStep(f"The runner has paused, with the reason `{reason}`. Once that is settled:", _resume(run))
     if "breakpoint" in run.pending_by_kind or is_driven(run.dir):
         return None
-    if _is_the_runners(run):
+    if is_the_runners(run):
         return NextStep("No runner is driving this run now. To continue it:", _resume(run))
     if is_just_answered:
         return NextStep("The answer is stored, but it does not wake an agent that has stopped. To go on:", _resume(run))
@@ -45,9 +45,9 @@ def after_answer(run: Run) -> NextStep:
     """Say what an answer will set going."""
     if is_driven(run.dir):
         return NextStep("The runner is waiting, and goes on at once.")
-    if _is_the_runners(run) and _has_daemon():
+    if is_the_runners(run) and _has_daemon():
         return NextStep("The daemon resumes a paused run once it is answered. Should it not:", _resume(run))
-    if _is_the_runners(run):
+    if is_the_runners(run):
         return NextStep("An answer does not wake a runner that has stopped. To go on:", _resume(run))
     return NextStep("An answer does not wake an agent that has stopped. To go on:", _resume(run))
 
@@ -72,11 +72,11 @@ def _has_daemon() -> bool:
     return False
 
 
-def _is_the_runners(run: Run) -> bool:
+def is_the_runners(run: Run) -> bool:
     return (run.dir / FILE).exists()
 
 
 def _resume(run: Run) -> str:
-    if _is_the_runners(run):
+    if is_the_runners(run):
         return command("harness:resume", "--run-id", run.dir)
     return shell_line("/babysitter:resume", run.dir.name)

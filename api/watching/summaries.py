@@ -13,7 +13,7 @@ from ...orchestration.read import listed_run
 from ...orchestration.results import ListedRun
 from ...runner.costs import COST_EVENT, sum_costs
 from ...runner.saved import is_driven
-from .next_steps import pause_reason
+from .next_steps import is_the_runners, pause_reason
 
 Group = Literal["needs-you", "working", "sleeping", "stalled", "failed", "done"]
 GROUPS: tuple[Group, ...] = get_args(Group)
@@ -48,6 +48,8 @@ class WatchedRun(NamedTuple):
     wakes_at: float | None = None
     cost_usd: float | None = None
     paused_for: str | None = None
+    has_driver: bool | None = None
+    """None unless it is an unfinished run of the runner."""
 
     def group(self, now: float) -> Group:
         listed = self.listed
@@ -59,6 +61,8 @@ class WatchedRun(NamedTuple):
             return "needs-you"
         if self.wakes_at and self.wakes_at > now and list(listed.get("pendingByKind", ())) == ["sleep"]:
             return "sleeping"
+        if self.has_driver is not None:
+            return "working" if self.has_driver else "stalled"
         return "working" if now - self.active_at < _STALLED_AFTER_SECONDS else "stalled"
 
     def row(self, key: str, now: float) -> RunRow:
@@ -88,6 +92,7 @@ def summary_of(run: Run, project: Path) -> WatchedRun:
         wakes_at=min(wake_times, default=None),
         cost_usd=_cost(run),
         paused_for=None if run.end else pause_reason(run.dir),
+        has_driver=is_driven(run.dir) if not run.end and is_the_runners(run) else None,
     )
 
 

@@ -54,7 +54,10 @@ def home(request: Request) -> Response:
 def run(request: Request) -> Response:
     view = RunView(fresh_board(request), request.path_params["key"])
     tab = request.query_params.get("tab") or "timeline"
-    urgent = view.tasks(("open",), _URGENT_TASKS) + view.tasks(("failed",), _URGENT_TASKS)
+    urgent = view.tasks(("open",), _URGENT_TASKS)
+    if view.row.get("outcome") != "success":
+        # A process that succeeded has dealt with its failures, such as a test that had to fail first.
+        urgent += view.tasks(("failed",), _URGENT_TASKS)
     urgent = [line for line in urgent if line.kind != "breakpoint"]
     content = _tab_content(request, view, view.run, tab) if view.run else {}
     return _page(request, "run.html", view=view, tab=tab, urgent=urgent, urgent_limit=_URGENT_TASKS, **content)

@@ -9,6 +9,7 @@ from babysitter.api import tasks
 from babysitter.api.runner import resume_run
 from support.driving import call, lines, open_effects, replayed_output, result_of, shell_process, start, until
 from support.furnished import succeed
+from support.user import finish
 
 ASK = "return await ctx.breakpoint({title: 'Ship', question: 'Ship it?', breakpointId: 'ship.now'});"
 
@@ -38,7 +39,8 @@ def test_a_waiting_runner_goes_on_when_the_answer_is_posted(user):
     driver = start(user, f"await run(': > asking'); {ASK}", "--interactive")
     until(lambda: Path("asking").exists() and open_effects("breakpoint"))
     answer(approved=True, response="Go")
-    assert result_of(driver)[1]["output"]["response"] == "Go"
+    done = finish(driver)
+    assert json.loads(done.stdout)["output"]["response"] == "Go" and "Ship it?" in done.stderr
 
 
 def test_a_rule_answers():
@@ -72,7 +74,7 @@ def test_an_unread_rejection_stops_the_work_after_it(user):
 
 def test_a_terminal_asks_until_the_answer_is_clear(user):
     done, output = at_terminal(user, ASK, "\nmaybe\nn too early\n")
-    assert "Ship it?" in done.stdout
+    assert "Ship it?" in done.stdout and "rejected  Ship" in done.stdout
     assert (output["approved"], output["response"], output["respondedBy"]) == (False, "too early", "owner")
 
 

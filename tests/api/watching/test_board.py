@@ -14,7 +14,9 @@ from babysitter.api.watching.listing import RunFilter, list_rows
 from babysitter.api.watching.runs import RunView
 from babysitter.api.watching.tasks import read_task_details
 from babysitter.journal.storage.events import append_event
-from babysitter.journal.storage.run import writing
+from babysitter.journal.storage.run import read_run, writing
+from babysitter.runner.options import RunnerOptions
+from babysitter.runner.saved import driving, save_options
 from support.observing import asking
 from support.repos import write_files
 from support.runs import Driven, py
@@ -42,6 +44,18 @@ def test_each_run_is_in_the_first_group_that_fits():
     assert groups(3700) == fixed | {"asleep": "sleeping", "bare": "stalled"}
     assert groups(10_100)["asleep"] == "stalled"
     assert [row["key"] for row in list_rows(board, RunFilter(with_bare=False))["runs"]] == ["asks", "asleep", "failure"]
+
+
+def test_a_runners_run_stalls_when_its_driver_is_gone(monkeypatch):
+    monkeypatch.setattr(board_module, "_SEARCH_SECONDS", -1)
+    monkeypatch.setattr(board_module, "_UNSETTLED_SECONDS", -1)
+    run = Driven(py("return 1"), run_id="r")
+    save_options(read_run(run.dir), run.dir, RunnerOptions())
+    with driving(run.dir):
+        board = read()
+        assert board.summaries()["r"].group(time.time() + 3700) == "working"
+    board.refresh()
+    assert board.summaries()["r"].group(time.time()) == "stalled"
 
 
 def test_watched_folders_reach_three_deep_and_a_run_keeps_its_key(user, tmp_path):
