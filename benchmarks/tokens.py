@@ -16,8 +16,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from babysitter.compress.tokens import count_tokens
+from babysitter.orchestration.authoring.made_up import good_answer
 from support.repos import write_files
-from support.runs import good_answer
 from support.user import COMMAND, scratch_environment
 
 REQUEST = "The basket's total leaves out the first item"
