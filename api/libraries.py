@@ -164,13 +164,16 @@ def update(
 
     A repository that babysitter did not clone is moved only if it is the default clone, or is named by its folder.
     """
+    from ..core.meanwhile import needing_next
     from ..library.clones.select import chosen_clone
     from ..library.clones.update import update_clone
 
     tree = chosen_clone(name, dir, state_dir)
     if not ref and tree.root == defaults.default_clone(state_dir).resolve():
         ref = defaults.ref_setting()
-    return _updated(tree, update_clone(tree, ref, state_dir, check=check), applied=not check)
+    with needing_next("discovery.index.open"):
+        moved = update_clone(tree, ref, state_dir, check=check)
+    return _updated(tree, moved, applied=not check)
 
 
 @operation("process-library:rollback", "adds", repeatable=True, failure_code="update_failed")

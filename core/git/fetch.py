@@ -95,5 +95,6 @@ def stored_commit(git: Git, commit: str) -> str | None:
     """Return the full id if the commit and its history are here. A killed fetch can leave one without the other."""
     offline = git.changed(remote=None)
     # Without `--missing`, a partial clone tries to fetch the commit, and then reads all of its objects.
-    full = offline.attempt("rev-list", "--no-walk", "--missing=allow-any", f"{commit}^{{commit}}", "--")
+    options = ("--no-walk", "--ignore-missing", "--missing=allow-any")
+    full = offline.attempt("rev-list", *options, f"{commit}^{{commit}}", "--")
     return full if full and offline.attempt("rev-list", "--count", full, "--not", "--all", "--") else None

@@ -60,7 +60,7 @@ def update_clone(tree: Worktree, ref: str | None, state_dir: StrPath | None, *, 
             with _repository_for_fetch(tree, git, target, check=check) as fetching:
                 commit = stored_commit(fetching, target.commit)
                 if not commit:
-                    with needing_next("library.entries.documents"):
+                    with needing_next("library.entries.documents", _INDEXER):
                         commit = fetch_commit(fetching, target, shallow=(tree.shared_dir / "shallow").exists())
                 changes = clone.changes(fetching, commit)
         if commit != clone.base and ref == clone.position["ref"] and (target.name or "").startswith("refs/tags/"):
