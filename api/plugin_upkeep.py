@@ -137,11 +137,12 @@ def sync(
     It also pins the plugins that only the registry knows.
     """
     from ..marketplace.changes.sync import sync_scope
+    from .library_pins import restore_libraries
 
     with working_in(scope, offline=offline, lenient=True) as (state, marketplaces):
         policies()  # One that cannot be read should fail here, and not at the first breakpoint.
         state.warn_if_lock_ignored()
-        libraries = _restore_libraries(offline) if state.project else []
+        libraries = restore_libraries(offline=offline) if state.project else []
         pins, placed = sync_scope(marketplaces, frozen=frozen, accept_findings=accept_findings, allow_code=allow_code)
     folders = {name: str(store.package_dir(name, pin["integrity"])) for name, pin in pins.items()}
     result: Synced = {
@@ -155,19 +156,6 @@ def sync(
     if libraries:
         result["libraries"] = libraries
     return result
-
-
-def _restore_libraries(offline: bool) -> list[PinnedLibrary]:
-    from ..library.pins import read_pins
-
-    if not (pins := read_pins()):
-        return []
-    from ..library.clones.pinned import restore
-    from .library_pins import _describe
-
-    for pin in pins.values():
-        restore(pin, offline=offline)
-    return [_describe(name, pin) for name, pin in pins.items()]
 
 
 @operation("plugin:status", "reads", example="--json", for_agents=True, pages=("installed", "pending", "needsSync"))
