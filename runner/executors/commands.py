@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
 from ...core.errors import BabysitterError
@@ -22,6 +24,8 @@ KEPT_BYTES = 2**20
 MAX_LOG_BYTES = 2**30
 TIMED_OUT = 124
 CANNOT_START = 127
+_AWAIT_GUARD = "read -r _ || exit; exec </dev/null; "
+"""The shell waits for a line, which comes once it is guarded. Guarding any other child takes a slow fork."""
 
 
 def run_command(job: Job, ask_agent: Callable[[Job], TaskResult]) -> TaskResult:
@@ -52,13 +56,17 @@ def _run(job: Job, settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     environment = child_environment() | _io_variables(job)
     environment |= {name: _text(value) for name, value in part(settings, "env").items() if value is not None}
     limit_ms, is_shell = time_limit_ms(job), job.definition["kind"] == "shell"
+    stdin = PIPE if is_shell else DEVNULL
     for name in LOG_NAMES:
         (job.task_dir / name).write_bytes(b"")
     try:
         words = _confined(job, _words(job.definition, settings), folder)
-        child = TaskChild(words, job.task_dir, piped=is_shell, folder=folder, environment=environment)
+        child = TaskChild(words, job.task_dir, piped=is_shell, folder=folder, environment=environment, stdin=stdin)
     except (OSError, ValueError) as error:
         return _result(CANNOT_START, ["", ""], f"The command could not be started: {error}")
+    if child.stdin:
+        with suppress(OSError), child.stdin:
+            child.stdin.write(b"\n")
     cut_off = child.finish(limit_ms / 1000, MAX_LOG_BYTES, job.stop)
     printed = child.printed(KEPT_BYTES)
     if cut_off == "stop":
@@ -91,7 +99,7 @@ def _confined(job: Job, words: list[str], folder: Path) -> list[str]:
         return Sandbox(job.folder, job.run_dir, allow_network=options.allow_network).wrap(words, folder)
     if options.commands_approved:
         return words
-    shown = shell_line(*words)
+    shown = shell_line(*(word.removeprefix(_AWAIT_GUARD) for word in words))
     message = f"A planned command needs a yes, as {problem} It is: {shown}"
     hint = f"To say yes, run `{command('task:run', job.run_id, job.effect_id)}`. {SANDBOX_HINT}"
     raise Pause("needs_answer", message, hint)
@@ -107,7 +115,7 @@ def _words(definition: dict[str, Any], settings: dict[str, Any]) -> list[str]:
         raise ValueError("the task has no `shell.command`.")
     if arguments:
         script = f"{script.rstrip()} {shlex.join(arguments)}"
-    return [find_program("bash") or "sh", "-c", script]
+    return [find_program("bash") or "sh", "-c", _AWAIT_GUARD + script]
 
 
 def _io_variables(job: Job) -> dict[str, str]:
