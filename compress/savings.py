@@ -97,7 +97,7 @@ def _file(run_id: str | None) -> Path:
 
 
 def _records(path: Path) -> Iterator[SavingRecord]:
-    with suppress(FileNotFoundError), open(path, "rb") as file:
+    with suppress(FileNotFoundError, IsADirectoryError), open(path, "rb") as file:
         for line in file:
             # A full disk can leave half a line.
             with suppress(ValueError):
