@@ -191,7 +191,7 @@ _SET_UP = [
     command("configure", says("maxIterations", "runsDir")),
     Case("version", "version", says(r"\d+\.\d+\.\d+"), STATE),
     # A worker has no end to time.
-    Case("worker --help", "worker --help", says("--temporal"), through={}),
+    Case("worker --help", "worker --help", says("--temporal"), alone=True, through={}),
     Case("--help", "--help", says("run:iterate", "skill:discover")),
     alone("completion bash", has(script=containing("complete"))),
     alone("demo", says("skill:discover", "plugin:update"), rounds=1),

@@ -76,7 +76,7 @@ SETTINGS_READERS = {
     "home/.a5c/driven/*": RESUME,
     "home/.a5c/daemon.json": "daemon:status; daemon:stop",
     "home/.a5c/daemon-state.json": "daemon:status; daemon:stop; harness:doctor",
-    "home/.a5c/state/*.places.json": "session:state --session-id s; session:init --session-id s --state-dir other",
+    "home/.a5c/state/*.places.json": "session:state --session-id s; session:resume --session-id s --run-id asks",
 }
 FOLDER = object()
 
@@ -141,8 +141,8 @@ def test_damage_to_settings_and_the_runners_files_is_mended_or_named(user, tmp_p
     shutil.copytree(SAMPLES / "daemon", user.state)
     for line in ("process-library:clone", "process-library:pin", "compression:set commandOutputHook.minTokens 9"):
         succeed(line)
-    succeed("session:init --session-id s --state-dir sessions")
     call("harness:call --run-id asks --jobs 2 --access full --process", py("await ctx.breakpoint('Go?')"))
+    succeed("session:resume --session-id s --run-id asks --state-dir sessions")
     handle = compress_output(output="Trying again.\n" * 200)["handle"]
     sweep(user, tmp_path, pattern, SETTINGS_READERS[pattern].replace("HANDLE", handle))
 
