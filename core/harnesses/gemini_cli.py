@@ -1,12 +1,17 @@
 from __future__ import annotations
 
 import re
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ._record import Harness
 
 if TYPE_CHECKING:
     from ..headless import Events, HeadlessCall, HeadlessOutcome
+
+_SYSTEM_FOLDERS = {"darwin": "/Library/Application Support/GeminiCli", "win32": r"C:\ProgramData\gemini-cli"}
+SYSTEM_FOLDER = _SYSTEM_FOLDERS.get(sys.platform, "/etc/gemini-cli")
 
 
 class GeminiCli(Harness):
@@ -90,7 +95,11 @@ class GeminiCli(Harness):
             # --skip-trust loads the project's settings, which could allow commands. This rule outranks them.
             policy = call.scratch / "policy.toml"
             policy.write_text('[[rule]]\ntoolName = "run_shell_command"\ndecision = "deny"\npriority = 999\n')
-            call.add("--admin-policy", str(policy))
+            if any(Path(SYSTEM_FOLDER, "policies").glob("*.toml")):
+                # It then ignores --admin-policy. --policy replaces the user's own folder, so that is named too.
+                call.add("--policy", str(policy), "--policy", str(self._user_path("~/.gemini/policies")))
+            else:
+                call.add("--admin-policy", str(policy))
             call.warn_of_no_commands(self.title)
         call.add_option("--include-directories", call.artifacts)
         call.add_option("--model", call.model)
