@@ -13,7 +13,6 @@ from .hosts.entrypoint import IN_SNAPSHOT, Entrypoint, path_fields
 from .storage.answers import cancel
 from .storage.project import RunPlace, find_place, place_fields, project_missing, recorded_place, without_ending
 from .storage.run import Effect, Run
-from .storage.run_index import announce_change
 from .storage.task_files import read_task
 
 
@@ -43,7 +42,6 @@ def relocate(run: Run, place: RunPlace) -> None:
             cancel(run, effect, f"it names {previous.project}, which the run has left", withdrawn=True)
     run.append("RUN_RELOCATED", **changes, previousCwd=str(previous.cwd), previousProject=str(previous.project))
     run.update_metadata(changes)
-    announce_change(run.dir)
 
 
 def _tasks_that_name(run: Run, folder: Path) -> list[Effect]:

@@ -103,11 +103,11 @@ def show_task(run_dir: Path, effect_id: str, *, with_payloads: bool) -> ShownTas
 
 def _newest_first(runs_dir: StrPath | None, in_project: bool) -> Iterator[Path]:
     """Yield the runs' folders. Most other projects' runs are left out by their clues, without being opened."""
-    from ..journal.storage.run_index import IndexedFacts, Topic, indexed_runs
+    from ..journal.storage.run_index import Topic, indexed_runs
 
-    def describe(run_dir: Path) -> IndexedFacts:
+    def describe(run_dir: Path) -> tuple[str, object]:
         metadata = read_metadata(run_dir)
-        return IndexedFacts(metadata.get("createdAt") or "", place_clues(run_dir, metadata), is_final=True)
+        return metadata.get("createdAt") or "", place_clues(run_dir, metadata)
 
     found: list[tuple[str, Path, str]] = []
     for folder in locate.listed_folders(runs_dir):

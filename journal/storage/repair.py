@@ -18,7 +18,6 @@ from .endings import read_output
 from .events import STAGED_JOURNAL, Event, check_length, event_names, mark_head, marked_head, read_event, write_event
 from .metadata import LAYOUT_VERSION, RunMetadata, read_metadata
 from .run import END_STATES, Effect, Run
-from .run_index import announce_change
 from .task_files import read_inputs, read_result, result_value
 
 _DROP_COUNTS = {"EFFECT_REQUESTED": "droppedRequested", "EFFECT_RESOLVED": "droppedResolved"}
@@ -157,5 +156,4 @@ def rewrite(inspection: Inspection) -> Path:
     os.rename(journal, backup)
     # Listing the events moves the staged journal into place, here as after a kill.
     event_names(run_dir)
-    announce_change(run_dir)
     return backup

@@ -1,7 +1,7 @@
 """Cache a few facts about every run of a crowded folder, so that a command need not open other projects' runs.
 
-Any program may write runs, so the index relies on file times alone. It looks at every run after one was added or
-removed, and otherwise only at those whose facts can still change.
+Any program may change any run, even a finished one, as git or a restore from a backup does. So every use of the index
+checks the time of one file in each run.
 """
 
 from __future__ import annotations
@@ -31,110 +31,78 @@ Row = tuple[str, str, bytes]
 """A run's time, the name of its folder, and its facts as JSON."""
 
 
-class IndexedFacts(NamedTuple):
-    time: str
-    facts: Any
-    is_final: bool
-    """Whether only a command that calls `announce_change` can change the facts."""
-
-
 class Topic(NamedTuple):
     name: str
     source: str
     """The file or folder of a run that changes whenever the facts do."""
-    describe: Callable[[Path], IndexedFacts]
-
-
-class _Entry(NamedTuple):
-    time: str
-    stamp: int
-    facts: bytes
-    is_final: bool
+    describe: Callable[[Path], tuple[str, Any]]
+    """Reads a run's time and its facts."""
 
 
 class _Index(NamedTuple):
-    """The entries as columns, which are quick to load. They are in the order of their names."""
+    """The entries as columns, which are quick to load."""
 
-    folder_stamp: int
-    watched: dict[str, int]
-    """The stamp of each run that is not final."""
     names: list[str]
-    times: list[str]
     stamps: list[int]
+    times: list[str]
     facts: list[bytes]
 
 
-def indexed_runs(folder: Path, topic: Topic, *, check_all: bool = False) -> list[Row]:
-    """Return a row for each run in `folder`, by name. `check_all` also looks at the time of each final run."""
-    file = state_dir() / "cache" / "runs-v1" / f"{topic.name}-{crc32(os.fsencode(folder)):08x}"
-    index, folder_stamp, prefix = _load(file), _stamp(str(folder)), os.path.join(folder, "")
-    trusts_final = folder_stamp == index.folder_stamp != _UNKNOWN and not check_all
-    if not trusts_final or any(
-        _has_changed(f"{prefix}{name}/{topic.source}", stamp) for name, stamp in index.watched.items()
-    ):
-        fresh = _refreshed(index, folder, folder_stamp, topic, trusts_final)
-        if fresh != index and len(fresh.names) >= MIN_INDEXED_RUNS:
+def indexed_runs(folder: Path, topic: Topic) -> list[Row]:
+    """Return a row for each run in `folder`, by name."""
+    names = []
+    with suppress(FileNotFoundError, NotADirectoryError):
+        names = sorted(name for name in os.listdir(folder) if name[0] != ".")
+    file = state_dir() / "cache" / "runs-v2" / f"{topic.name}-{crc32(os.fsencode(folder)):08x}"
+    index, stamps = _load(file), _stamps(folder, names, topic.source)
+    if (names, stamps) != (index.names, index.stamps) or _UNKNOWN in stamps:
+        fresh = _refreshed(index, folder, names, stamps, topic)
+        if fresh != index and len(names) >= MIN_INDEXED_RUNS:
             _save(file, fresh)
         index = fresh
-    return [row for row in zip(index.times, index.names, index.facts, strict=True) if row[2] != _NO_RUN]
+    return [row for row in zip(index.times, names, index.facts, strict=True) if row[2] != _NO_RUN]
 
 
-def announce_change(run_dir: Path) -> None:
-    """Make the indexes look at every run again, as the facts of a final one have changed."""
-    with suppress(OSError):
-        os.utime(run_dir.resolve().parent)
-
-
-def _refreshed(index: _Index, folder: Path, folder_stamp: int, topic: Topic, trusts_final: bool) -> _Index:
-    names, prefix = [], os.path.join(folder, "")
-    with suppress(FileNotFoundError, NotADirectoryError):
-        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+def _refreshed(index: _Index, folder: Path, names: list[str], stamps: list[int], topic: Topic) -> _Index:
     positions = {name: position for position, name in enumerate(index.names)}
-    fresh = _Index(folder_stamp, {}, names, [], [], [])
-    for name in names:
-        source, at = f"{prefix}{name}/{topic.source}", positions.get(name)
-        is_final = name not in index.watched
-        if at is not None and ((is_final and trusts_final) or not _has_changed(source, index.stamps[at])):
-            entry = _Entry(index.times[at], index.stamps[at], index.facts[at], is_final)
+    fresh = _Index(names, [], [], [])
+    for name, stamp in zip(names, stamps, strict=True):
+        at = positions.get(name)
+        if at is not None and stamp == index.stamps[at] != _UNKNOWN:
+            run_time, facts = index.times[at], index.facts[at]
         else:
-            entry = _read_entry(folder / name, _stamp(source), topic)
-        fresh.times.append(entry.time)
-        fresh.stamps.append(entry.stamp)
-        fresh.facts.append(entry.facts)
-        if not entry.is_final:
-            fresh.watched[name] = entry.stamp
+            run_time, facts = _read_entry(folder / name, topic)
+        fresh.stamps.append(_UNKNOWN if facts in (_NO_RUN, UNREADABLE) else stamp)
+        fresh.times.append(run_time)
+        fresh.facts.append(facts)
     return fresh
 
 
-def _read_entry(run_dir: Path, stamp: int, topic: Topic) -> _Entry:
+def _read_entry(run_dir: Path, topic: Topic) -> tuple[str, bytes]:
     if not os.path.isfile(run_dir / "run.json"):
-        return _Entry("", _UNKNOWN, _NO_RUN, is_final=False)
+        return "", _NO_RUN
     try:
-        described = topic.describe(run_dir)
+        run_time, facts = topic.describe(run_dir)
     except (BabysitterError, OSError):
-        return _Entry("", _UNKNOWN, UNREADABLE, is_final=False)
-    return _Entry(described.time, stamp, json.dumps(described.facts).encode(), described.is_final and stamp != _UNKNOWN)
+        return "", UNREADABLE
+    return run_time, json.dumps(facts).encode()
 
 
-def _has_changed(path: str, stamp: int) -> bool:
-    try:
-        return _stamp_of(os.stat(path)) != stamp
-    except OSError:
-        return True
-
-
-def _stamp(path: str) -> int:
-    """Return a stamp that any later write will change. A file has none until the file clock's next tick."""
-    with suppress(OSError):
-        status = os.stat(path)
-        tick = _CLOCK_TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS
-        if abs(time.time_ns() - status.st_ctime_ns) > tick:
-            return _stamp_of(status)
-    return _UNKNOWN
-
-
-def _stamp_of(status: os.stat_result) -> int:
-    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
+def _stamps(folder: Path, names: list[str], source: str) -> list[int]:
+    """Return a stamp for each run that any later write will change. A file has none until the file clock ticks."""
+    prefix, now, stamps = os.path.join(folder, ""), time.time_ns(), []
+    for name in names:
+        try:
+            status = os.stat(f"{prefix}{name}/{source}")
+        except OSError:
+            stamps.append(_UNKNOWN)
+            continue
+        changed = status.st_ctime_ns
+        if abs(now - changed) > _COARSE_TICK_NS or (changed % 10**9 and now - changed > _CLOCK_TICK_NS):
+            stamps.append(hash((status.st_mtime_ns, changed, status.st_size, status.st_ino)))
+        else:
+            stamps.append(_UNKNOWN)
+    return stamps
 
 
 def _load(file: Path) -> _Index:
@@ -143,7 +111,7 @@ def _load(file: Path) -> _Index:
         if content[:8] == b"%08x" % crc32(memoryview(content)[8:]):
             _, columns, *facts = content.split(b"\n")
             return _Index._make([*json.loads(columns), facts])
-    return _Index(_UNKNOWN, {}, [], [], [], [])
+    return _Index([], [], [], [])
 
 
 def _save(file: Path, index: _Index) -> None:

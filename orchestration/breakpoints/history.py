@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
+from bisect import insort
 from collections.abc import Iterator
-from itertools import takewhile
-from operator import itemgetter
+from itertools import islice
 from pathlib import Path
 from typing import TypedDict
 
@@ -14,9 +14,11 @@ from ...core.errors import BabysitterError
 from ...core.paths import StrPath, state_dir
 from ...journal.storage.locate import listed_folders, runs_root
 from ...journal.storage.run import Effect, Run, read_run
-from ...journal.storage.run_index import UNREADABLE, IndexedFacts, Row, Topic, indexed_runs
+from ...journal.storage.run_index import UNREADABLE, Topic, indexed_runs
 from ...journal.storage.task_files import read_result, read_task, result_value
 from .routing import UNNAMED, fold, routing_of
+
+_AFTER_ALL_TIMES = "~"
 
 
 class BreakpointAnswer(TypedDict):
@@ -33,59 +35,78 @@ class BreakpointAnswer(TypedDict):
 
 
 def newest_answers(breakpoint_id: str | None, runs_dir: StrPath | None, limit: int) -> list[BreakpointAnswer]:
-    runs, _ = _answers_by_run(listed_folders(runs_dir), check_all=False)
-    if not breakpoint_id:
-        # The newest answers are in the runs that were answered last.
-        runs = sorted(runs, key=itemgetter(0))[-limit:]
-    return _newest_first(runs, breakpoint_id)[:limit]
+    answers = _newest_first(listed_folders(runs_dir), breakpoint_id)
+    return list(islice(filter(None, answers), limit))
 
 
 def consecutive_approvals(breakpoint_id: str, runs_dir: StrPath | None) -> int:
     """Count people's approvals since the last answer that was not one."""
-    # Runs that came with a cloned project are someone else's approvals.
-    runs, all_readable = _answers_by_run(sorted({state_dir() / "runs", runs_root(runs_dir)}), check_all=True)
-    # An unreadable run may hold a rejection, and the bare id is shared by unrelated questions.
-    if not all_readable or fold(breakpoint_id) == UNNAMED:
+    # The bare id is shared by unrelated questions.
+    if fold(breakpoint_id) == UNNAMED:
         return 0
-    past = _newest_first(runs, breakpoint_id)
-    return sum(not answer["autoApproved"] for answer in takewhile(lambda answer: answer["approved"], past))
+    count = 0
+    # Runs that came with a cloned project are someone else's approvals.
+    for answer in _newest_first(sorted({state_dir() / "runs", runs_root(runs_dir)}), breakpoint_id):
+        if not answer:
+            return 0  # An unreadable run may hold a rejection.
+        if not answer["approved"]:
+            break
+        count += not answer["autoApproved"]
+    return count
 
 
 def answers_in(run_dirs: list[Path]) -> list[BreakpointAnswer]:
     """Return the answers in these runs, newest first."""
-    return _newest_first([row for row in map(_read_row, run_dirs) if row], None)
+    found = [answer for run_dir in run_dirs for answer in _read_or_warn(run_dir) or ()]
+    return sorted(found, key=lambda answer: answer["resolvedAt"])[::-1]
 
 
-def _answers_by_run(folders: list[Path], *, check_all: bool) -> tuple[list[Row], bool]:
-    """Return a row for each run that could be read, and whether all could."""
-    rows = [
-        _read_row(folder / row[1]) if row[2] == UNREADABLE else row
-        for folder in folders
-        for row in indexed_runs(folder, Topic("answers", "journal", _describe), check_all=check_all)
-    ]
-    return list(filter(None, rows)), all(rows)
+def _newest_first(folders: list[Path], breakpoint_id: str | None) -> Iterator[BreakpointAnswer | None]:
+    """Yield the answers, and None for each run that cannot be read.
+
+    The index only chooses the runs to open, as it does not notice a result that is rewritten in place.
+    """
+    wanted = fold(breakpoint_id) if breakpoint_id else None
+    unopened: list[tuple[str, int, str]] = []
+    for number, folder in enumerate(folders):
+        for latest, name, facts in indexed_runs(folder, Topic("answers", "journal", _latest_times)):
+            if facts == UNREADABLE:
+                unopened.append((_AFTER_ALL_TIMES, number, name))
+            elif moment := json.loads(facts).get(wanted) if wanted else latest:
+                unopened.append((moment, number, name))
+    unopened.sort()
+    ready: list[tuple[str, int, str, int, BreakpointAnswer]] = []
+    while unopened or ready:
+        if ready and (not unopened or ready[-1] > unopened[-1]):
+            yield ready.pop()[-1]
+            continue
+        _, number, name = unopened.pop()
+        answers = _read_or_warn(folders[number] / name)
+        if answers is None:
+            yield None
+        for position, answer in enumerate(answers or ()):
+            if wanted in (None, fold(answer["breakpointId"])):
+                insort(ready, (answer["resolvedAt"], number, name, position, answer))
 
 
-def _read_row(run_dir: Path) -> Row | None:
+def _latest_times(run_dir: Path) -> tuple[str, dict[str, str]]:
+    """Return when a run was last answered, in all and by breakpoint."""
+    answers = sorted(_read_answers(run_dir), key=lambda answer: answer["resolvedAt"])
+    times = {fold(answer["breakpointId"]): answer["resolvedAt"] for answer in answers}
+    return max(times.values(), default=""), times
+
+
+def _read_or_warn(run_dir: Path) -> list[BreakpointAnswer] | None:
     try:
-        described = _describe(run_dir)
+        return _read_answers(run_dir)
     except (BabysitterError, OSError) as error:
         report.warn(f"Left out the breakpoints of {run_dir}: {error}")
         return None
-    return described.time, run_dir.name, json.dumps(described.facts).encode()
 
 
-def _describe(run_dir: Path) -> IndexedFacts:
+def _read_answers(run_dir: Path) -> list[BreakpointAnswer]:
     run = read_run(run_dir)
-    found = [*_posted_answers(run), *_own_approvals(run)]
-    latest = max((answer["resolvedAt"] for answer in found), default="")
-    return IndexedFacts(latest, found, is_final=run.is_final)
-
-
-def _newest_first(runs: list[Row], breakpoint_id: str | None) -> list[BreakpointAnswer]:
-    found: list[BreakpointAnswer] = [answer for *_, facts in runs for answer in json.loads(facts)]
-    wanted = [answer for answer in found if not breakpoint_id or fold(answer["breakpointId"]) == fold(breakpoint_id)]
-    return sorted(wanted, key=lambda answer: answer["resolvedAt"])[::-1]
+    return [*_posted_answers(run), *_own_approvals(run)]
 
 
 def _posted_answers(run: Run) -> Iterator[BreakpointAnswer]:

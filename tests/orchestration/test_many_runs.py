@@ -47,11 +47,18 @@ def verdicts():
     return [entry["approved"] for entry in breakpoints.breakpoint_history()["entries"]]
 
 
+def approvals():
+    return breakpoints.should_auto_approve(breakpoint_id="plan")["consecutiveApprovals"]
+
+
 def test_indexed_runs_of_other_projects_are_not_opened(other, monkeypatch):
-    assert (settled(own), settled(verdicts)) == ([], [True])
+    def of_another_id():
+        return breakpoints.breakpoint_history(breakpoint_id="deploy")["entries"]
+
+    assert (settled(own), settled(of_another_id)) == ([], [])
     monkeypatch.setattr(read, "read_metadata", None)
     monkeypatch.setattr(history, "read_run", None)
-    assert (own(), verdicts()) == ([], [True])
+    assert (own(), of_another_id()) == ([], [])
 
 
 def test_runs_that_are_added_replaced_moved_or_removed_are_noticed(other):
@@ -76,9 +83,6 @@ def test_a_renamed_project_keeps_its_indexed_runs(other, tmp_path):
 
 
 def test_a_new_rejection_is_seen_and_resets_the_count(other):
-    def approvals():
-        return breakpoints.should_auto_approve(breakpoint_id="plan")["consecutiveApprovals"]
-
     assert (settled(verdicts), approvals()) == ([True], 1)
     other.post(other.actions()[0], {"approved": False})
     assert (verdicts(), approvals()) == ([False, True], 0)
@@ -86,6 +90,42 @@ def test_a_new_rejection_is_seen_and_resets_the_count(other):
 
 def test_a_damaged_index_is_made_again(other, user):
     assert settled(verdicts) == [True]
-    [file] = (user.state / "cache" / "runs-v1").iterdir()
-    file.write_bytes(file.read_bytes().replace(b'"approved": true', b'"approved": null'))
-    assert verdicts() == [True]
+    [file] = (user.state / "cache" / "runs-v2").iterdir()
+    file.write_bytes(file.read_bytes().replace(b'"plan"', b'"play"'))
+    assert approvals() == 1
+
+
+def test_a_backup_that_is_restored_over_a_finished_run_is_seen(other, tmp_path):
+    backup = shutil.copytree(other.dir, tmp_path / "backup")
+    other.finish()
+    runs.relocate_run(backup, to=".")
+    assert (settled(own), settled(verdicts)) == ([], [True, True])
+    shutil.rmtree(other.dir / "journal")
+    shutil.copytree(backup, other.dir, dirs_exist_ok=True)
+    assert (own(), verdicts()) == (["other"], [True])
+
+
+def test_answers_that_are_added_to_a_finished_run_are_seen(other, tmp_path):
+    backup = Driven(folder=shutil.copytree(other.dir, tmp_path / "backup"))
+    runs.halt_run(other.dir)
+    later = Driven(py(ASKS))
+    later.post(later.actions()[0])
+    assert settled(verdicts) == [True, True]
+    backup.post(backup.actions()[0], {"approved": False})
+    shutil.rmtree(other.dir / "journal")
+    shutil.copytree(backup.dir, other.dir, dirs_exist_ok=True)
+    assert verdicts() == [False, True, True]
+
+
+def test_an_answer_that_is_rewritten_in_place_counts_no_more(other):
+    assert (settled(verdicts), approvals()) == ([True], 1)
+    [file] = other.dir.glob("tasks/*/result.json")
+    file.write_bytes(file.read_bytes().replace(b"true", b"false"))
+    assert (verdicts(), approvals()) == ([], 0)
+
+
+def test_the_answers_of_several_runs_are_merged_by_time(other):
+    later = Driven(py(ASKS))
+    later.post(later.actions()[0], {"approved": False})
+    other.post(other.actions()[0])
+    assert (settled(verdicts), approvals()) == ([True, False, True], 1)
