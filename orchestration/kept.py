@@ -79,13 +79,15 @@ def _changed_since(file: str, moment: int) -> bool:
 
 
 def _has_same_results(run: Run) -> bool:
-    from ..journal.storage.task_files import check_results
+    from ..journal.storage.task_files import check_results, wake_time
 
     # The TypeScript tool records no checksum for a result.
     if any(effect.status.startswith("resolved") and not effect.result_checksum for effect in run.effects.values()):
         return False
     with suppress(BabysitterError, OSError):
         check_results(run)
+        for effect in run.effects.values():
+            wake_time(run, effect)  # A replay reads the task of each sleep too.
         return True
     return False
 
@@ -150,6 +152,7 @@ def hosts_for(run_dir: Path, cwd: Path, source: Entrypoint | None) -> Iterator[R
         lent.hosts.release_all()
         lent = None
     lent = lent or RunHosts(cwd)
+    lent.hosts.may_be_kept = bool(keeper)
     with ExitStack() as ending:
         ending.enter_context(lent.hosts)
         if source and not lent.last:

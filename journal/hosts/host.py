@@ -49,6 +49,8 @@ class Hosts:
         self.cwd = cwd
         self.limit = seconds(TIMEOUT_VARIABLE, DEFAULT_TIMEOUT_SECONDS)
         self.expired = False
+        self.may_be_kept = False
+        """Whether a server would keep these hosts if they are sealed, which they then have to find out."""
         self.printed: deque[str] = deque(maxlen=MAX_PRINTED_LINES)
         self._started: list[Host] = []
         self._warm: dict[bool, Host] = {}
@@ -107,6 +109,7 @@ class Hosts:
         host = self._warm.pop(source.is_python, None) or self._spawn(source)
         host.source = source
         self._start_timer()
+        message["mayBeKept"] = self.may_be_kept
         host.send({"file": source.file, "exportName": source.export, "trial": env_var(TRIAL_VARIABLE), **message})
         return host
 

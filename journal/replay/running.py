@@ -39,7 +39,7 @@ class RunningProcesses:
         self.logs: list[Message] = []
         self._log_bytes = 0
         self.are_sealed = True
-        """Whether every process so far had no means to read files or the network. A Python process always has."""
+        """Whether every process so far is sealed, as `hosts/node/sealed.cjs` defines it. A Python one never is."""
 
     @property
     def unanswered(self) -> list[Step]:

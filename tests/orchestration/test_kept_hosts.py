@@ -81,8 +81,44 @@ def test_a_changed_file_is_seen(top, file, content, as_command):
     assert list(run.asked()) == ["b"]
 
 
-def test_a_process_that_would_not_replay_is_stopped_as_a_command_stops_it(as_command):
-    run = after_one_answer(js(LOOP, top="const word = performance.now();"))
+@pytest.mark.parametrize(
+    "builder",
+    [
+        "() => ({ kind: 'agent', title: `${++seen.n}` })",
+        "() => { try { seen.n++; } catch {} return { kind: 'agent' }; }",
+        "async () => { await 0; seen.n++; return { kind: 'agent' }; }",
+        "() => ({ kind: 'agent', get title() { return `${++seen.n}`; } })",
+    ],
+)
+def test_what_a_builder_changes_lasts_for_one_iteration(builder, as_command):
+    top = f"const seen = {{ n: 0 }}; const counts = defineTask('counts', {builder});"
+    run = Driven(js("await ctx.task(counts, { n: 1 }); await ctx.task(work, { n: seen.n });", top=top))
+    [first] = run.actions()
+    assert first["taskDef"].get("title") in (None, "1")
+    run.post(first)
+    assert list(run.asked()) == list(as_command(run.asked)) == [0]
+
+
+def test_the_check_of_a_builder_changes_no_order_and_keeps_a_plain_one(as_command):
+    top = "const order = []; const plain = defineTask('p', (a, c) => ({ kind: 'agent', title: `${a.n} ${c.taskId}` }));"
+    body = """Promise.resolve().then(() => order.push('later'));
+        const asked = ctx.task(plain, { n: 1 }); order.push('first'); await asked;
+        await ctx.task(work, { n: order.join() });"""
+    run = after_one_answer(js(body, top=top))
+    before = hosts()
+    assert list(run.asked()) == ["first,later"] and hosts() == before
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        "performance.now()",
+        "globalThis.process.uptime()",
+        "Intl.DateTimeFormat('en', { second: 'numeric', fractionalSecondDigits: 3 }).format()",
+    ],
+)
+def test_a_process_that_would_not_replay_is_stopped_as_a_command_stops_it(clock, as_command):
+    run = after_one_answer(js(LOOP, top=f"const word = {clock};"))
     with pytest.raises(BabysitterError, match="no longer makes a call"):
         run.iterate()
 

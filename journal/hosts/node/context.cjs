@@ -7,6 +7,7 @@ const { describe, revive } = require("./errors.cjs");
 const { newFiles } = require("./modules.cjs");
 const { watchRejections } = require("./rejections.cjs");
 const { defineTask, globalTaskRegistry } = require("./sdk.cjs");
+const { noteBuilder } = require("./sealed.cjs");
 const steady = require("./steady.cjs");
 
 /** A call without an answer never settles, so no `catch` can carry on past it. */
@@ -76,12 +77,19 @@ function copyOf(value) {
   return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copyOf(item)]));
 }
 
+/** Tells whether a builder's result runs no more code later. Encoding it runs its getters now. */
+const isPlainData = (made) => typeof made?.then !== "function" && Boolean(JSON.stringify(made));
+
 async function build(id, facts) {
   const { task, args, reject } = unanswered.get(id);
   let reply = {};
   building.add(id);
   try {
-    const made = steady.whileBuilding(() => task.build(task.local ? args : copyOf(args), taskContext(facts)));
+    const [given, context] = [task.local ? args : copyOf(args), taskContext(facts)];
+    const made = steady.whileBuilding(() => {
+      noteBuilder(() => isPlainData(task.build(given, context)));
+      return task.build(given, context);
+    });
     const built = typeof made?.then === "function" ? await made : made;
     reply = ask({ op: "built", id, built, options: task.options, fixed: Boolean(task.fixed) });
   } catch (error) {

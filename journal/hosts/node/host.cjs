@@ -1,11 +1,12 @@
 // Runs one JavaScript process for the engine. journal/hosts/host.py describes the messages.
 "use strict";
+const { uptime } = process; // A later read would break the seal.
 const { ask, receive, tell } = require("./channel.cjs");
 const steady = require("./steady.cjs");
 const { building, cleanups, createContext, handleReply, unanswered } = require("./context.cjs");
 const { describe } = require("./errors.cjs");
 const { loadProcess, newFiles } = require("./modules.cjs");
-const { isSealed } = require("./sealed.cjs");
+const { isSealed, unseal } = require("./sealed.cjs");
 
 // How long a timer, or any other unfinished work, may hold up a process that is also waiting for an answer.
 const TIMER_PATIENCE_MS = 1000;
@@ -16,7 +17,7 @@ let outcome;
 let isLoaded = false;
 let isCleaning = false;
 let raced = false;
-let stepStarted = process.uptime();
+let stepStarted = uptime();
 /** How many timers and handles are no longer waited for. */
 let background = 0;
 
@@ -54,7 +55,7 @@ function idle() {
     const notJson = new TypeError(`The process's output is not JSON: ${error.message}`);
     reply = ask({ ...state, outcome: { error: describe(notJson) } });
   }
-  stepStarted = process.uptime();
+  stepStarted = uptime();
   if (reply.op === "clean") {
     process.removeAllListeners("beforeExit").on("beforeExit", () => ask({ op: "cleaned" }));
     isCleaning = true;
@@ -76,8 +77,8 @@ function checkBusyLoop() {
 function checkPatience() {
   const resources = process.getActiveResourcesInfo();
   const patience = resources.every((kind) => kind === "Timeout") ? TIMER_PATIENCE_MS : WORK_PATIENCE_MS;
-  if (!needsEngine()) stepStarted = process.uptime();
-  else if ((process.uptime() - stepStarted) * 1000 > patience) background = resources.length;
+  if (!needsEngine()) stepStarted = uptime();
+  else if ((uptime() - stepStarted) * 1000 > patience) background = resources.length;
   checkBusyLoop();
 }
 
@@ -90,7 +91,8 @@ for (const name of ["race", "any"]) {
   };
 }
 
-async function main({ file, exportName, check, inputs, now, seed, facts, trial }) {
+async function main({ file, exportName, check, inputs, now, seed, facts, trial, mayBeKept }) {
+  if (!mayBeKept) unseal(); // This spares the check of each builder.
   steady.advance(now, seed);
   const [found, run] = await loadProcess(file, exportName);
   isLoaded = true;
