@@ -100,6 +100,10 @@ def _with_next(brief: Json) -> Json:
     return brief
 
 
+def _halt(result: Json) -> Json:
+    return _filled(_without(result, "runDir", "event", "metadata"))
+
+
 def _answer(result: Json) -> Json:
     references = ("committed", "stdoutRef", "stderrRef", "resultRef", "normalizedShellFailure", "effectId")
     return _with_next(_without(result, *references))
@@ -201,6 +205,7 @@ _FORMS: dict[str, Callable[[Json], Json]] = {
     "run:status": _status,
     "run:events": _events,
     "run:list": _runs,
+    "run:halt": _halt,
     "task:list": _tasks,
     "task:post": _answer,
     "task:run": _answer,

@@ -122,3 +122,9 @@ def test_a_cut_stream_names_a_file_that_can_be_opened(user):
     executed = brief(user, "task:run", "r", action["effectId"], *elsewhere)
     assert "stdoutRef" in executed["value"]["stdout"] and "stderrRef" not in executed
     assert Path(executed["stdoutRef"]).read_text().split() == [str(number) for number in range(1, 9001)]
+
+
+def test_a_halt_says_only_how_the_run_ended(user, created):
+    ended = {"finalStatus": "halted", "reason": "enough"}
+    assert brief(user, "run:halt", "r", "--reason", "enough") == ended | {"halted": True, "alreadyTerminal": False}
+    assert brief(user, "run:halt", "r") == ended | {"halted": False, "alreadyTerminal": True}
