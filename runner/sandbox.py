@@ -1,6 +1,7 @@
 """What `--access workspace` lets a task touch, and the bubblewrap command that holds a program to it.
 
 The sandbox stops accidents. It shares the kernel and the user with the host, so it does not stop a hostile program.
+pydantic-ai-harness's sandbox is not used: it needs the extra `agent`, and lets a detached command live on.
 """
 
 from __future__ import annotations

@@ -99,6 +99,7 @@ async def _json_body(request: Request) -> Any:
     hint = "Send a JSON object, with `Content-Type: application/json`."
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise BabysitterError("invalid_json", "The request's body is not declared as JSON.", hint)
+    # Starlette's own limit would answer in plain text, and our errors are JSON.
     body = b""
     async for chunk in request.stream():
         body += chunk
