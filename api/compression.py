@@ -9,6 +9,7 @@ from ..compress import settings
 from ..compress.settings import CompressionConfig, Layer
 from ..core.errors import BabysitterError
 from ..core.paths import StrPath
+from ..core.text import whole_number
 from .declaration import Arg, operation
 
 if TYPE_CHECKING:
@@ -109,8 +110,6 @@ def show_original(
 def _line_range(lines: str | None) -> slice:
     if lines is None:
         return slice(None)
-    from ..core.text import whole_number
-
     start, dash, end = lines.partition("-")
     first = whole_number(start, 0)
     last = whole_number(end, 0) if dash else first

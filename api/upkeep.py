@@ -11,6 +11,8 @@ from ..core.garbage import Freed
 from ..core.paths import StrPath
 from ..core.shell import command
 from ..core.text import counted
+from ..journal.storage.locate import find_run
+from ..journal.storage.run import read_run
 from ..runner.upkeep.old_runs import OldRun, delete_run, find_old_runs, finish_deleting
 from .arguments_runner import entering
 from .arguments_runs import RunsDir
@@ -116,9 +118,7 @@ def session_history(
 
 
 def _session_run(session: Session, run_id: str, runs_dir: StrPath | None) -> SessionRun:
-    from ..journal.storage.locate import find_run
     from ..journal.storage.outcome import outcome
-    from ..journal.storage.run import read_run
 
     name = session.run_argument if run_id == session.state["runId"] else run_id
     run = read_run(find_run(name, runs_dir, session.metadata.get("project"), quiet=True))

@@ -12,10 +12,12 @@ from ..core.errors import BabysitterError
 from ..core.paths import StrPath, absolute
 from ..core.shell import command
 from ..core.text import shortened
+from ..journal.storage.locate import find_run
 from ..runner.options import chosen_options
 from .arguments_runner import Events, RunnerFlags, WorkspaceFolder, entering, exit_code
 from .arguments_runs import RunsDir
 from .declaration import Arg, operation
+from .runs import list_runs
 from .starting import prepare, required_prompt, start
 
 if TYPE_CHECKING:
@@ -48,7 +50,6 @@ def retrospect(
     **flags: Unpack[RunnerFlags],
 ) -> Driven | RetrospectDigest:
     """Have an agent review a digest of past runs, and write a report to the new run's artifacts."""
-    from ..journal.storage.locate import find_run
     from ..runner.upkeep.digest import digest_of
 
     if run_id and all:
@@ -216,8 +217,6 @@ def _drive(
 
 
 def _newest_runs(runs_dir: StrPath | None, *, several: bool) -> list[Path]:
-    from .runs import list_runs
-
     folders = []
     for run in list_runs(project=True, runs_dir=runs_dir)["runs"]:
         if run["state"] == "damaged":

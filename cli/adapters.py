@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 from ..api.declaration import Adapters, Arg
+from ..core import report, shell
+from ..core.errors import BabysitterError
+from ..core.workspace import env_var
 
 ADAPTERS = Adapters()
 
@@ -24,8 +29,6 @@ def _configure(
 
 @ADAPTERS.adapts("plugin:audit")
 def _audit(audit: Callable[..., Any], *, plugin_name: str | None, dir: str | None, **arguments: Any) -> Any:
-    from pathlib import PurePath
-
     if not dir and plugin_name and (plugin_name == ".." or PurePath(plugin_name).name != plugin_name):
         return audit(dir=plugin_name, **arguments)
     return audit(plugin_name=plugin_name, dir=dir, **arguments)
@@ -43,8 +46,6 @@ def _update_plugins(
     **arguments: Any,
 ) -> Any:
     from ..api.plugins import update_all
-    from ..core.errors import BabysitterError
-    from ..core.shell import command
 
     if not everything:
         if not plugin_name:
@@ -54,7 +55,7 @@ def _update_plugins(
     if plugin_name or any(choices):
         raise BabysitterError("usage_error", "--all takes no plugin, version or marketplace.", "Leave one out.")
     if arguments.pop("run"):
-        hint = f"Use --run for each plugin that `{command('plugin:outdated')}` lists."
+        hint = f"Use --run for each plugin that `{shell.command('plugin:outdated')}` lists."
         raise BabysitterError("usage_error", "--run takes one plugin, not --all.", hint)
     return update_all(**arguments)
 
@@ -76,9 +77,6 @@ def _discover(
 
 @ADAPTERS.adapts("hook:run")
 def _run_hook(run_hook: Callable[..., Any], **arguments: Any) -> Any:
-    from ..core import report
-    from ..core.errors import BabysitterError
-
     try:
         payload = _read_payload() if arguments["hook_type"] else {}
     except (BabysitterError, OSError) as error:
@@ -89,8 +87,6 @@ def _run_hook(run_hook: Callable[..., Any], **arguments: Any) -> Any:
 
 @ADAPTERS.adapts("hook:log")
 def _log_hook(log_hook: Callable[..., Any], **arguments: Any) -> Any:
-    from ..core.errors import BabysitterError
-
     try:
         payload = _read_payload() if arguments["hook_type"] and arguments["log_file"] else {}
     except BabysitterError as error:
@@ -100,9 +96,6 @@ def _log_hook(log_hook: Callable[..., Any], **arguments: Any) -> Any:
 
 def _read_payload() -> dict[str, Any]:
     """Read a hook's JSON object from standard input. No input counts as an empty object."""
-    import sys
-
-    from ..core.errors import BabysitterError
     from ..core.files import parse_json, read_stdin
 
     data = b"" if sys.stdin and sys.stdin.isatty() else read_stdin()
@@ -130,8 +123,6 @@ def _with_global_flag(
     for_user: Annotated[bool, Arg("For all your projects. This is the default.", flags=("--global",))] = False,
     **arguments: Any,
 ) -> Any:
-    from ..core.errors import BabysitterError
-
     if for_user and (arguments["project"] or arguments["workspace"] is not None):
         raise BabysitterError("usage_error", "--global cannot go with --project or --workspace.", "Choose one of them.")
     return change(**arguments)
@@ -148,9 +139,6 @@ def _run_events(
 @ADAPTERS.adapts("task:show")
 def _task_show(show: Callable[..., Any], *, payloads: bool, **arguments: Any) -> Any:
     """Also show the payloads as the TypeScript tool does: with `--verbose`, if a variable allows it."""
-    from ..core import report
-    from ..core.workspace import env_var
-
     allowed = env_var("BABYSITTER_ALLOW_SECRET_LOGS").lower() in ("true", "1")
     return show(payloads=payloads or (allowed and report.current().verbose), **arguments)
 
@@ -169,7 +157,6 @@ def _compress_output(
     command: Any,
     exit_code: Any,
 ) -> Any:
-    from ..core.errors import BabysitterError
     from ..core.files import read_stdin
 
     if stdin and not words:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from ...core.errors import BabysitterError
 from ...core.shell import command
@@ -13,15 +13,13 @@ from ...journal.storage.run import Effect, Run, read_run
 from ...journal.storage.task_files import read_result, read_task, result_value
 from ...orchestration.breakpoints.routing import UNNAMED, routing_of
 from ...orchestration.breakpoints.votes import needs_responder
+from ...orchestration.results import Posted
 from ...runner.definitions import part, question_of
 from ..tasks import post_task
 from .board import RunBoard
 from .named_files import NamedFile, named_files
 from .next_steps import NextStep, after_answer
 from .notices import collecting_notices
-
-if TYPE_CHECKING:
-    from ...orchestration.results import Posted
 
 _TEXT_FIELDS = ("response", "option", "respondedBy")
 _ANSWER_HINT = 'Send {"approved": true or false}, and text for any of "response", "option" and "respondedBy".'

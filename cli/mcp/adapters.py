@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 from ...api.declaration import Adapters, Arg
+from ...core.errors import BabysitterError
 
 ADAPTERS = Adapters()
 
@@ -41,7 +42,6 @@ _TASK_STATUS = {"requested": "pending", "resolved_ok": "resolved", "resolved_err
 
 @ADAPTERS.adapts("run:assign-process")
 def _with_inline_inputs(call: Callable[..., Any], *, inputs: InlineInputs = None, **arguments: Any) -> Any:
-    from ...core.errors import BabysitterError
     from ...core.files import parse_json
 
     value = parse_json(inputs, "inputs", "Correct it and call again.") if inputs else None
