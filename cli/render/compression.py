@@ -10,17 +10,12 @@ from ..output import Table, Text
 
 
 def compress_output(result: Any) -> Text:
-    return _exactly(result["output"])
-
-
-def show_original(result: Any) -> Text:
-    return _exactly(result["output"])
-
-
-def _exactly(output: str) -> Text:
     """Write a program's own output byte for byte, as the program did."""
-    sys.stdout.buffer.write(output.encode(errors="surrogateescape"))
+    sys.stdout.buffer.write(result["output"].encode(errors="surrogateescape"))
     return ""
+
+
+show_original = compress_output
 
 
 def compression_status(result: Any) -> Text:

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from ...api.plugin_upkeep import Outdated, PluginDiff, PluginHistory, PluginStatus, Synced, VerifiedPlugins
 from ...core import shell
 from ...core.text import counted
 from ..output import Table, Text
 from .cleanup import gc as gc
-from .findings import serious_findings
-from .plugins import change, migration_lines, placement_line
-
-if TYPE_CHECKING:
-    from ...api.plugin_upkeep import Outdated, PluginDiff, PluginHistory, PluginStatus, Synced, VerifiedPlugins
+from .plugins import change, migration_lines, placement_line, serious_findings
 
 _REASONS = {"version": "", "content": "same version, other files", "held": "held back by a range"}
 

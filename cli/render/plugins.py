@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.text import counted
 from ..output import Table, Text
-from .findings import serious_findings
 from .tasks import how_to_answer, task_table
 
 if TYPE_CHECKING:
     from ...api.plugins import InstalledPlugin, Removal
+    from ...marketplace.audit.finding import Finding
     from ...marketplace.changes.prepare import ChangeResult, Configuration, Prepared
     from ...marketplace.instructions.migrations import MigrationStep
     from ...marketplace.placement.place import Placement
@@ -76,6 +76,11 @@ def update_registry(entry: Registered) -> Text:
 
 def remove_from_registry(result: Removal) -> Text:
     return f"{result['plugin']} is removed."
+
+
+def serious_findings(findings: list[Finding]) -> list[str]:
+    serious = (finding for finding in findings if finding["severity"] != "info")
+    return [f"{found['severity']}: {found['file']}:{found['line']}: {found['message']}" for found in serious]
 
 
 def migration_lines(migrations: list[MigrationStep]) -> list[str]:

@@ -130,6 +130,4 @@ def _state_cell(run: Any) -> str:
         remarks.append(run["outcome"])
     if run.get("rejections"):
         remarks.append(f"{len(run['rejections'])} rejected")
-    if not remarks:
-        return run["state"]
-    return f"{run['state']} ({', '.join(remarks)})"
+    return f"{run['state']} ({', '.join(remarks)})" if remarks else run["state"]
