@@ -95,9 +95,11 @@ def create_run(
 
         process = create.ProcessChoice(entry, process_id, process_revision, inputs)
         bound = session if bind else None
-        options = create.RunOptions(run_id, request, prompt, non_interactive, runs_dir, bound, before_publishing)
-        search = create.Search(_find_process, partial(_discover, plugin_root=plugin_root) if discover else None)
-        created: Any = create.create_run(process, options, search, hosts, dry_run=dry_run)
+        search = partial(_discover, plugin_root=plugin_root) if discover else None
+        options = create.RunOptions(
+            run_id, request, prompt, non_interactive, runs_dir, bound, before_publishing, search
+        )
+        created: Any = create.create_run(process, options, _find_process, hosts, dry_run=dry_run)
     if not next or dry_run:
         return created
     return add_next(created, lambda: created.get("initialIteration") or iterate_run(created["runDir"]))

@@ -151,6 +151,10 @@ def cancel_task(
 
     The run fails unless its process catches the `EffectCancelledError`.
     """
-    from ..orchestration import post
+    from ..journal.storage.answers import cancel, open_effect
+    from ..journal.storage.run import writing
 
-    return post.cancel_task(find_run(run, runs_dir), effect_id, reason)
+    with writing(find_run(run, runs_dir)) as locked:
+        effect = open_effect(locked, effect_id)
+        cancel(locked, effect, reason)
+    return {"effectId": effect.id, "status": "cancelled", "resultRef": effect.result_ref}

@@ -62,16 +62,12 @@ class RunOptions(NamedTuple):
     """The arguments of `binding`, or None to bind no session."""
     before_publishing: Callable[[Run, Path], object] | None = None
     """Gets the run while it is still aside, and the folder that it will have."""
-
-
-class Search(NamedTuple):
-    find_process: FindProcess
     discover: Discover | None = None
     """None skips the search for skills and agents."""
 
 
 def create_run(
-    process: ProcessChoice, options: RunOptions, search: Search, hosts: Hosts, *, dry_run: bool
+    process: ProcessChoice, options: RunOptions, find: FindProcess, hosts: Hosts, *, dry_run: bool
 ) -> Created | PlannedRun:
     entry, process_id, revision, given_inputs = process
     inputs = read_inputs(given_inputs)
@@ -85,8 +81,7 @@ def create_run(
         library = held.enter_context(_pinned_library(run_dir, run_id, session.session_id, dry_run))
         source, other_library, missing = Entrypoint(BARE, None), None, []
         if entry is not None:
-            look_up = partial(search.find_process, run_id, session.session_id)
-            source = find_process(os.fspath(entry), library, look_up)
+            source = find_process(os.fspath(entry), library, partial(find, run_id, session.session_id))
             if not (dry_run or source.is_module):
                 source, other_library = held.enter_context(snapshot_of_other_library(source, run_dir))
             check_loads(source, hosts)
@@ -120,8 +115,8 @@ def create_run(
         _claim(run_id, run_dir, library or other_library, source)
     if entry:
         expect_iteration(run_dir, Path(run.metadata["cwd"]), source)
-    if entry and search.discover and not source.is_module:
-        _add_discoveries(result, source, search.discover)
+    if entry and options.discover and not source.is_module:
+        _add_discoveries(result, source, options.discover)
     scripts = Scripts(run_dir, run.metadata)
     scripts.fire("on-run-start", {"entry": shown, "inputs": inputs})
     scripts.add_skipped(result)

@@ -13,7 +13,7 @@ from ..core.files import check_integers_for_javascript
 from ..core.paths import inside
 from ..core.shell import command
 from ..core.state import present
-from ..journal.storage.answers import cancel, open_effect, posted_error, resolve, shell_failure, unwrapped
+from ..journal.storage.answers import open_effect, posted_error, resolve, shell_failure, unwrapped
 from ..journal.storage.project import find_place
 from ..journal.storage.run import COMMAND_KINDS, Effect, Run, writing
 from ..journal.storage.schemas import check_result
@@ -22,7 +22,7 @@ from .services import Scripts, task_facts
 
 if TYPE_CHECKING:
     from .breakpoints.votes import Tally
-    from .results import Cancelled, Posted
+    from .results import Posted
 
 
 class Attachments(NamedTuple):
@@ -128,13 +128,6 @@ def post(
     scripts.fire("task.completed", task_facts(effect) | outcome)
     scripts.add_skipped(result)
     return result
-
-
-def cancel_task(run_dir: Path, effect_id: str, reason: str | None) -> Cancelled:
-    with writing(run_dir) as run:
-        effect = open_effect(run, effect_id)
-        cancel(run, effect, reason)
-    return {"effectId": effect.id, "status": "cancelled", "resultRef": effect.result_ref}
 
 
 def _check_arguments(run_dir: Path, status: str, attachments: Attachments) -> None:
