@@ -138,9 +138,23 @@ def _reason_to_ignore(path: Path) -> str | None:
 
 
 def _after_tool(call: HookCall) -> Answer:
-    from .tool_output import shorten_result
+    """Shorten a shell command's result, or return `{}` if nothing changes. It never sends a decision."""
+    from ...compress.output import compress_output
 
-    return shorten_result(harness_or_default(call.harness), call.payload, call.turn.cwd, call.session_file())
+    path = call.session_file()
+    session = read_session(path) if path else None
+    run_id = session.state["runId"] if session and session.state["active"] else None
+    handles = []
+
+    def shorten(output: str, line: str, exit_code: int | None) -> str:
+        if not output:
+            return output
+        result = compress_output(output, line, exit_code, folder=call.turn.cwd, run_id=run_id)
+        handles.append(result["handle"])
+        return result["output"]
+
+    answer = harness_or_default(call.harness).output_answer(call.payload, shorten)
+    return answer if any(handles) else {}
 
 
 def _echo_prompt(call: HookCall) -> Answer:

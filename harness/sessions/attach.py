@@ -70,7 +70,12 @@ def binding(
     check_loop_flags(max_iterations, prompt)
     identity = identify(harness, session_id)
     if identity.session_id is None:
-        yield _unbound(identity, asked=bool(harness or state_dir) or max_iterations is not None)
+        if harness or state_dir or max_iterations is not None:
+            error = "No session id was found, so the stop hook will not keep the agent on this run. Pass --session-id."
+            report.warn(error)
+            yield PendingBinding(identity.harness, BoundSession(harness=identity.harness, error=error))
+        else:
+            yield PendingBinding(None, None)
         return
     path = find_session(identity.session_id, state_dir)
     with locked(path):
@@ -140,14 +145,6 @@ def _newer_session(path: Path) -> str | None:
             if session and session.state["active"] and session.metadata.get("project", project) == project:
                 return session.id
     return None
-
-
-def _unbound(identity: Identity, *, asked: bool) -> PendingBinding:
-    if not asked:
-        return PendingBinding(None, None)
-    error = "No session id was found, so the stop hook will not keep the agent on this run. Pass --session-id."
-    report.warn(error)
-    return PendingBinding(identity.harness, BoundSession(harness=identity.harness, error=error))
 
 
 def _conflict(message: str) -> BabysitterError:
