@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, Unpack
 from ..core.paths import absolute
 from ..core.shell import command
 from ..journal.storage.locate import runs_root
+from ..runner.job import Pause
+from ..runner.options import RunnerOptions, chosen_options, parse_period
+from . import starting
 from .arguments_runner import Events, ProcessEntry, Prompt, RunnerFlags, WorkspaceFolder, entering, exit_code
 from .arguments_runs import RunsDir
 from .declaration import Arg, operation
 from .runs import Inputs, create_run
 
 if TYPE_CHECKING:
-    from ..runner.options import RunnerOptions
     from ..runner.repeat import Repeated
     from ..runner.results import Driven, Unplanned
 
@@ -52,10 +54,6 @@ def plan_process(
 
     With `process`, there is nothing to plan, and it only checks that the process loads.
     """
-    from ..runner.job import Pause
-    from ..runner.options import chosen_options
-    from . import starting
-
     options, process, inputs = chosen_options(flags), starting.from_here(process), starting.from_here(inputs)
     folder = workspace and absolute(workspace)
     with entering(workspace, runs_dir) as runs_dir:
@@ -98,10 +96,7 @@ def run_forever(
 
     It stops at a pause, or after three failed runs in a row. The budgets cover all the runs together.
     """
-    from ..runner.job import Pause
-    from ..runner.options import chosen_options, parse_period
     from ..runner.repeat import repeat
-    from . import starting
 
     options, period = chosen_options(flags), parse_period(every, "--every")
     process, inputs = starting.from_here(process), starting.from_here(inputs)
