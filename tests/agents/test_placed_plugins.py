@@ -51,7 +51,7 @@ def test_a_command_a_hook_and_a_server_work(user, agent, tmp_path, prompt, expec
     def script():
         request = yield
         assert expected in text_in(request.body)
-        assert "Not today." in text_in((yield agent.program.shell("touch forbidden")).body)
+        assert "Not today" in text_in((yield agent.program.shell("touch forbidden")).body)
         request = yield agent.program.shell("echo hello")
         [tool] = [tool for tool in request.tools if "oracle" in tool]
         assert "it's answer 1 open-sesame" in (yield Call(tool, {})).news
