@@ -85,8 +85,8 @@ async function build(id, facts) {
   let reply = {};
   building.add(id);
   try {
-    const [given, context] = [task.local ? args : copyOf(args), taskContext(facts)];
     const made = steady.whileBuilding(() => {
+      const [given, context] = [task.local ? args : copyOf(args), taskContext(facts)];
       noteBuilder(() => isPlainData(task.build(given, context)));
       return task.build(given, context);
     });
