@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
-from ..core.errors import BabysitterError
+from ..core.errors import check_limit
 from ..orchestration.breakpoints import rules
 from ..orchestration.breakpoints.rules import Rule
 from .arguments_runs import RunsDir
@@ -107,7 +107,6 @@ def breakpoint_history(
     """List the answers to breakpoints in all runs, newest first."""
     from ..orchestration.breakpoints.history import newest_answers
 
-    if limit < 1:
-        raise BabysitterError("usage_error", f"--limit is {limit}.", "Give a number from 1 up.")
+    check_limit(limit)
     entries = newest_answers(breakpoint_id, runs_dir, limit)
     return {"entries": entries, "count": len(entries)}

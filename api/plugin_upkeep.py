@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 
-from ..core.errors import BabysitterError
+from ..core.errors import BabysitterError, check_limit
 from ..core.policy import policies
 from ..marketplace.changes.transaction import ChangeOptions, check_origin, one_or_all, split_name, working_in
 from ..marketplace.state.records import HistoryEvent, confirm_command, run_command, same_release
@@ -354,8 +354,7 @@ def history(
     limit: Annotated[int | None, Arg("Only the last N changes.", "N")] = None,
 ) -> PluginHistory:
     """Show every plugin change made on this machine, oldest first."""
-    if limit is not None and limit < 1:
-        raise BabysitterError("usage_error", f"--limit is {limit}.", "Give a number from 1 up.")
+    check_limit(limit)
     events = [
         event
         for event in current_scope(scope).history()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from ..core import report
-from ..core.errors import BabysitterError
+from ..core.errors import BabysitterError, check_limit
 from ..core.paths import StrPath, project_root
 from ..core.shell import command
 from ..discovery.index.combined import consult
@@ -75,9 +75,9 @@ def discover(
     from ..harness.profiles.read import profile_terms
 
     kinds = _kinds(kind)
-    if limit is not None and (limit < 1 or all):
-        cause = "--limit and --all exclude each other." if all else f"--limit is {limit}."
-        raise BabysitterError("usage_error", cause, "Give a --limit of 1 or more, or --all.")
+    if limit is not None and all:
+        raise BabysitterError("usage_error", "--limit and --all exclude each other.", "Give only one.")
+    check_limit(limit)
     if cache_ttl is not None and not cache_ttl >= 0:
         raise BabysitterError("usage_error", f"--cache-ttl is {cache_ttl:g}.", "Give 0 or more seconds.")
     texts = phrasings_of(query or "")

@@ -28,3 +28,8 @@ def extra_hint(extra: str) -> str:
     """Say how to install one of our optional parts."""
     commands = f"`pip install '.[{extra}]'` or `uv tool install '.[{extra}]'`"
     return f"Install babysitter with its extra `{extra}`: in its checkout, {commands}."
+
+
+def check_limit(limit: int | None) -> None:
+    if limit is not None and limit < 1:
+        raise BabysitterError("usage_error", f"--limit is {limit}.", "Give a --limit of 1 or more.")

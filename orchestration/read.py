@@ -9,7 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.errors import BabysitterError
+from ..core.errors import BabysitterError, check_limit
 from ..core.paths import StrPath, project_root
 from ..journal.storage import locate
 from ..journal.storage.metadata import read_metadata
@@ -53,7 +53,7 @@ def run_status(run_dir: Path, *, with_tasks: bool = False) -> RunStatus:
 
 
 def run_events(run_dir: Path, event_type: str | None, *, reverse: bool, limit: int | None) -> Events:
-    _check_limit(limit)
+    check_limit(limit)
     run = read_run(run_dir)
     events = run.events[::-1] if reverse else run.events
     if event_type:
@@ -67,7 +67,7 @@ def run_events(run_dir: Path, event_type: str | None, *, reverse: bool, limit: i
 def list_runs(
     runs_dir: StrPath | None, *, state: str | None, in_project: bool, open_only: bool, limit: int | None
 ) -> Runs:
-    _check_limit(limit)
+    check_limit(limit)
     runs: list[ListedRun] = []
     for run_dir in _newest_first(runs_dir, in_project):
         if len(runs) == limit:
@@ -157,8 +157,3 @@ def listed_run(run: Run, project: Path) -> ListedRun:
         "updatedAt": run.events[-1].recorded_at,
         "pendingByKind": run.pending_by_kind,
     }
-
-
-def _check_limit(limit: int | None) -> None:
-    if limit is not None and limit < 1:
-        raise BabysitterError("usage_error", f"--limit is {limit}.", "Give a --limit of 1 or more.")
