@@ -72,17 +72,12 @@ _CASES = [
     command("run:list --project", _OWN, "this project's", UNSLOWED),
     command("run:list --project --open", _OWN, "this project's open ones", UNSLOWED),
     command("run:list --limit 1", _OWN, "the newest", UNSLOWED),
-    Case("MCP run_list", Request("mcp", "run_list", {}), _OWN, times=3),
+    Case("MCP run_list", Request("mcp", "run_list", {}), _OWN),
     command("run:list", every(_NEWEST, _lists_all), "all of them", floor=None, rounds=3),
     _hook("stop", "stop", _BLOCKS, "{session}", before=_new_session),
     _hook("stop", "stop without a run", lambda output, tool: output.get("decision") != "block", "unbound"),
     command("breakpoint:history", has(entries__0__runId="mine"), floor=UNSLOWED),
 ]
-GROUPS = [
-    Group(
-        "Beside 5,000 runs of other projects",
-        _set_up,
-        [case._replace(through={}) for case in _CASES],
-        rivals=(UNCROWDED,),
-    )
-]
+# A floor this close to 1 needs more samples than the others.
+_CASES = [case._replace(through={}, times=1 if case.rounds else 3) for case in _CASES]
+GROUPS = [Group("Beside 5,000 runs of other projects", _set_up, _CASES, rivals=(UNCROWDED,))]
