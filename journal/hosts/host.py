@@ -9,6 +9,9 @@ Each message is one line of JSON. After `start`, a host sends:
 - `log`, `print`, and `read` for a watched rejection, which need no reply.
 - `loaded`, `unloadable`, `outdated` and `cleaned`, which are its last.
 
+After an answer that says `callsAreRecorded`, and until the next `idle`, a host may take the reply to each call to be
+empty. It marks such a call with `wentOn`, and gets no reply.
+
 `call` and `idle` list the process's own `files` whenever it has loaded more.
 """
 

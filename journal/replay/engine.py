@@ -35,6 +35,7 @@ _STUCK = {"error": {"name": "Error", "message": "The process waits for something
 class Replay:
     """One pass. `reopen` names the rejected breakpoints that are to be asked again.
 
+    Unless `replies_to_all`, a host need not wait at calls that should be recorded, and `play` may raise `MissedReply`.
     Hold the run's lock during `play` and `resume`. Between them the hosts only wait, and nothing is written.
     """
 
@@ -47,12 +48,17 @@ class Replay:
         inputs: Any,
         adoption: Adoption | None = None,
         reopen: Collection[str] = (),
+        *,
+        replies_to_all: bool = True,
     ) -> None:
         self.run, self._source, self._inputs, self._reopen = run, source, inputs, reopen
         self.outcome: dict[str, Any] | None = None
         """The process's `value`, `error` or `halt`. None while it waits."""
         self.baseline = Baseline(run, source, inputs)
         self.baseline.disturbed |= bool(reopen)
+        last_request = next(reversed(run.effects.values()), None)
+        self._recorded_until = 0 if replies_to_all or not last_request else last_request.request.seq
+        """An earlier pass has seen the answers before this event, and has recorded the calls that followed them."""
         self.gates = Gates()
         self.schedule = Schedule(run, self.baseline, self.gates)
         self.matcher = Matcher(run, self.baseline, self.gates, self.schedule, hosts.cwd, adoption, reopen)
@@ -136,7 +142,8 @@ class Replay:
         step, answer = delivery
         del step.frame.unanswered[step.number]
         seed = self.run.id + (step.seed or step.key)
-        self.processes.send(step, {"now": self.schedule.now, "seed": seed, **answer})
+        are_recorded = self.baseline.is_behind and self.schedule.position < self._recorded_until
+        self.processes.send(step, {"now": self.schedule.now, "seed": seed, "callsAreRecorded": are_recorded, **answer})
         return step.frame
 
     def _on_call(self, frame: Frame, message: dict[str, Any]) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from ..storage.task_files import has_stored_value, read_task, task_ref
 from .baseline import recorded_code
 from .calls import recorded_ms
 from .engine import Replay
+from .running import MissedReply
 from .steps import Services, request
 from .typescript_runs import Adoption
 
@@ -114,10 +115,14 @@ def _play(run: Run, hosts: Hosts, services: Services, source: Entrypoint, *, is_
     inputs = read_run_inputs(run)
     is_adopted = any("argsHash" not in effect.request.data for effect in run.effects.values())
 
-    def one_pass(reopen: set[str]) -> Replay:
+    def one_pass(reopen: set[str], *, replies_to_all: bool = False) -> Replay:
         adoption = Adoption(run, is_first_code) if is_adopted else None
-        replay = Replay(run, hosts, services, source, inputs, adoption, reopen)
-        replay.play()
+        replay = Replay(run, hosts, services, source, inputs, adoption, reopen, replies_to_all=replies_to_all)
+        try:
+            replay.play()
+        except MissedReply:
+            hosts.release_all()
+            return one_pass(reopen, replies_to_all=True)
         return replay
 
     reopen: set[str] = set()

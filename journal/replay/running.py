@@ -23,6 +23,10 @@ MAX_LOG_BYTES = 32 * 2**20
 Message = dict[str, Any]
 
 
+class MissedReply(Exception):
+    """A host went on past a call whose reply was not empty. The pass must be played again."""
+
+
 class RunningProcesses:
     def __init__(
         self,
@@ -112,8 +116,10 @@ class RunningProcesses:
                 self._gates.read(message["effectIds"])
             elif message["op"] == "unbuilt":
                 frame.unanswered.pop(message["id"], None)
-            else:
+            elif not message.get("wentOn"):
                 frame.host.send(self._reply(frame, message))
+            elif self._reply(frame, message):
+                raise MissedReply
         frame.report = message
         self.are_sealed &= bool(message.get("sealed"))
         self._gates.raced |= bool(message.get("raced"))

@@ -99,6 +99,12 @@ def test_what_a_builder_changes_lasts_for_one_iteration(builder, as_command):
     assert list(run.asked()) == list(as_command(run.asked)) == [0]
 
 
+def test_the_check_of_a_builder_leaves_no_rejection_behind(as_command):
+    top = "const refuse = async () => { throw new Error('no'); };"
+    run = Driven(js("return await ctx.task(() => refuse()).catch((error) => error.message);", top=top))
+    assert run.output() == "no"
+
+
 def test_the_check_of_a_builder_changes_no_order_and_keeps_a_plain_one(as_command):
     top = "const order = []; const plain = defineTask('p', (a, c) => ({ kind: 'agent', title: `${a.n} ${c.taskId}` }));"
     body = """Promise.resolve().then(() => order.push('later'));

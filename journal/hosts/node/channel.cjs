@@ -38,8 +38,23 @@ function encode(message) {
   }
 }
 
+let unsent = "";
+
+/** Sends a message together with the next one, which saves waking the engine twice. */
+function tellSoon(message) {
+  const line = `${mark}${encode(message)}\n`;
+  unsent += line;
+  if (unsent.length > chunk.length) flush();
+}
+
 function tell(message) {
-  const bytes = Buffer.from(`${mark}${encode(message)}\n`);
+  tellSoon(message);
+  flush();
+}
+
+function flush() {
+  const bytes = Buffer.from(unsent);
+  unsent = "";
   for (let sent = 0; sent < bytes.length;) sent += retrying(() => writeSync(1, bytes, sent));
 }
 
@@ -71,4 +86,4 @@ for (const [name, fd] of Object.entries({ stdout: 1, stderr: 2 })) {
   Object.defineProperty(process, name, { get, configurable: true });
 }
 
-module.exports = { ask, isSending: () => sending, receive, tell };
+module.exports = { ask, isSending: () => sending, receive, tell, tellSoon };

@@ -2,7 +2,7 @@
 "use strict";
 const fs = require("node:fs");
 const path = require("node:path");
-const { ask, tell } = require("./channel.cjs");
+const { ask, tell, tellSoon } = require("./channel.cjs");
 const { describe, revive } = require("./errors.cjs");
 const { newFiles } = require("./modules.cjs");
 const { watchRejections } = require("./rejections.cjs");
@@ -15,6 +15,12 @@ const unanswered = new Map();
 const cleanups = [];
 const building = new Set();
 let calls = 0;
+let callsAreRecorded = false;
+
+/** Takes note of whether the engine expects that the calls until the next `idle` need no reply. */
+function expectRecordedCalls(expected) {
+  callsAreRecorded = Boolean(expected);
+}
 
 /** Does what the engine says about one call: settle it, or run its builder. */
 function handleReply({ id, value, error, watch, build: facts }) {
@@ -63,8 +69,11 @@ function taskContext(facts) {
 function call(type, fields, task) {
   return new Promise((resolve, reject) => {
     const id = ++calls;
-    const facts = { local: task?.local, usedChance: steady.usedChance() };
-    const reply = ask({ op: "call", id, type, ...fields, ...facts, files: newFiles() });
+    const facts = { local: task?.local, usedChance: steady.usedChance(), files: newFiles() };
+    const message = { op: "call", id, type, ...fields, ...facts };
+    let reply = {};
+    if (callsAreRecorded) tellSoon({ ...message, wentOn: true });
+    else reply = ask(message);
     unanswered.set(id, { resolve, reject, task, args: fields.args });
     if (reply.error || reply.build) handleReply({ id, ...reply });
   });
@@ -175,4 +184,4 @@ function createContext(facts, halt) {
   };
 }
 
-module.exports = { building, cleanups, createContext, handleReply, unanswered };
+module.exports = { building, cleanups, createContext, expectRecordedCalls, handleReply, unanswered };

@@ -3,7 +3,7 @@
 const { uptime } = process; // A later read would break the seal.
 const { ask, receive, tell } = require("./channel.cjs");
 const steady = require("./steady.cjs");
-const { building, cleanups, createContext, handleReply, unanswered } = require("./context.cjs");
+const { building, cleanups, createContext, expectRecordedCalls, handleReply, unanswered } = require("./context.cjs");
 const { describe } = require("./errors.cjs");
 const { loadProcess, newFiles } = require("./modules.cjs");
 const { isSealed, unseal } = require("./sealed.cjs");
@@ -56,6 +56,7 @@ function idle() {
     reply = ask({ ...state, outcome: { error: describe(notJson) } });
   }
   stepStarted = uptime();
+  expectRecordedCalls(reply.callsAreRecorded);
   if (reply.op === "clean") {
     process.removeAllListeners("beforeExit").on("beforeExit", () => ask({ op: "cleaned" }));
     isCleaning = true;

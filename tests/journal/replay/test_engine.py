@@ -302,3 +302,24 @@ def test_a_slow_builder_and_an_unawaited_write_are_waited_for():
     assert len(run.actions()) == 1
     run.output()
     assert Path("out").read_text() == "did 1"
+
+
+@pytest.mark.parametrize(
+    ("attempt", "passes"),
+    [
+        ("ctx.sleepUntil(0).then(() => 'slept')", 1),
+        ("ctx.task(() => { throw new Error('no'); }).catch((error) => error.message)", 2),
+        ("ctx.sleepUntil('never').catch(() => 'no')", 2),
+    ],
+)
+def test_a_call_that_needs_a_reply_among_recorded_calls_gets_it(attempt, passes):
+    body = f"""fs.appendFileSync('passes', '.');
+        await ctx.task(work, {{ n: 1 }});
+        const n = await {attempt};
+        return [await ctx.task(work, {{ n }}), await ctx.task(work, {{ n: 3 }})];"""
+    run = Driven(js(body, top="import fs from 'fs';"))
+    for _ in range(3):
+        run.post(run.actions()[0])
+    Path("passes").write_text("")
+    assert run.iterate()["output"] == ["did slept" if passes == 1 else "did no", "did 3"]
+    assert len(Path("passes").read_text()) == passes
