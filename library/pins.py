@@ -41,8 +41,8 @@ Pins = dict[str | None, LibraryPin]
 """By the name of an added library. None is the active one."""
 
 
-def read_pins() -> Pins:
-    """Return the current project's pins."""
+def read_pins(*, strict: bool = False) -> Pins:
+    """Return the current project's pins. A damaged lock that shows none counts as having none, unless `strict`."""
     path = project_root() / ".a5c" / "plugins.lock"
     try:
         data = read_bytes(path)
@@ -51,8 +51,8 @@ def read_pins() -> Pins:
     try:
         lock = parse_json(data, "it")
     except BabysitterError as error:
-        # A lock in the middle of a merge stops searches and runs only if it may name their library.
-        if b'"librar' not in data:
+        is_mid_merge = b"\n>>>>>>>" in data  # It then holds both sides whole, so no pin can be missing.
+        if b'"librar' not in data and (is_mid_merge or not strict):
             return {}
         raise damaged(path, error.message.rstrip("."), _RESTORE_LOCK) from None
     if not (isinstance(lock, dict) and lock.keys() & PinnedInLock.__annotations__):

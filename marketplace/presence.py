@@ -13,6 +13,6 @@ CLONE_FOLDERS = ("marketplaces", "blueprints/marketplaces")
 
 
 def may_have_plugins(project: Path) -> bool:
-    """Return False if nothing was ever fetched, by us or by the TypeScript tool."""
+    """Return False if the project has no lock and nothing was ever fetched, by us or by the TypeScript tool."""
     clones = [f"{scope}/{folder}" for scope in (f"{project}/.a5c", state_dir()) for folder in CLONE_FOLDERS]
-    return any(map(os.path.exists, [state_dir() / STORE_FOLDER, *clones]))
+    return any(map(os.path.exists, [state_dir() / STORE_FOLDER, f"{project}/.a5c/plugins.lock", *clones]))

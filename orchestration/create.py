@@ -27,6 +27,7 @@ from ..journal.storage.project import working_folder
 from ..journal.storage.run import Run, writing
 from ..library.active import resolve_binding
 from ..library.bindings import Binding, read_bindings
+from ..library.pins import read_pins
 from ..library.snapshots.claims import claim, take_run_id
 from ..library.snapshots.take import snapshot_for_run
 from .inputs import complete_inputs
@@ -196,6 +197,8 @@ def _check_inputs(inputs: Any, source: Entrypoint) -> None:
 @contextmanager
 def _pinned_library(run_dir: Path, run_id: str, session_id: str | None, dry_run: bool) -> Iterator[Binding | None]:
     """Pin the run's library, and undo that if the run is not created."""
+    # A lock that was cut off may have pinned another revision, and the run would execute the wrong code.
+    read_pins(strict=True)
     if dry_run:
         found = resolve_binding(run_id, session_id)
         yield found.binding if found else None

@@ -3,6 +3,8 @@ import os
 import shutil
 from pathlib import Path
 
+import pytest
+
 from babysitter.api import libraries, plugin_upkeep, runs, skills
 from babysitter.api.cleanup import gc
 from babysitter.api.library_pins import pin
@@ -140,6 +142,16 @@ def test_the_stored_form_opens_and_a_damaged_one_refuses(user):
     for content in (lock, b"<<<<<<< HEAD\n" + sample.read_bytes()):
         write_files(user.project, {".a5c/plugins.lock": content})
         assert failure(processes).code == "damaged_state"
+
+
+@pytest.mark.parametrize("rest", ["", '{"version": 1, "lib'])
+def test_a_lock_that_was_cut_off_stops_a_run_and_warns_a_search(user, rest):
+    write_files(user.project, {".a5c/plugins.lock": rest})
+    create = ("run:create", "--entry", "bug-hunt", "--prompt", "It crashes")
+    assert user.error(*create)["error"] == "damaged_state"
+    assert "plugins.lock" in user.run("skill:discover", "bug").stderr
+    write_files(user.project, {".a5c/plugins.lock": "<<<<<<< ours\n{}\n=======\n{}\n>>>>>>> theirs\n"})
+    assert user.json(*create)["runId"]
 
 
 def test_a_killed_pin_can_be_repeated(user):
