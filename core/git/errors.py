@@ -70,3 +70,7 @@ def git_failure(subject: str, printed: bytes, git_dir: Path | None, *, is_remote
     if re.search(_REFUSED_OVER_HTTP, said):
         return LoginRefused(code, message, hint)
     return GitError(code, message, hint)
+
+
+class TooManyObjects(Exception):
+    """A transfer was ended because it was larger than its caller wanted."""

@@ -41,6 +41,7 @@ def fetch(
     remote: str = "origin",
     with_files: bool | None = None,
     negotiate: bool = True,
+    max_objects: int | None = None,
 ) -> None:
     """Fetch refspecs or object ids in one transfer. By default the repository's own filter decides about files.
 
@@ -55,8 +56,8 @@ def fetch(
     if git.remote and git.remote.local_path:
         options += (_WITHOUT_DELTA_SEARCH,)
     label = f"Fetching {git.remote.url if git.remote else remote}"
-    lines = "".join(f"{item}\n" for item in wanted)
-    git.transfer(label, "fetch", *_NARROW, *options, "--stdin", remote, stdin=os.fsencode(lines))
+    lines = os.fsencode("".join(f"{item}\n" for item in wanted))
+    git.transfer(label, "fetch", *_NARROW, *options, "--stdin", remote, stdin=lines, max_objects=max_objects)
 
 
 def every_branch_and_tag(folder: str) -> list[str]:

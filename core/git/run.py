@@ -20,7 +20,7 @@ from ..process import Child
 from ..settings import seconds
 from ..workspace import current_environment, env_var, in_this_context
 from .environment import environment, without_missing_filters, without_prompts
-from .errors import TIMEOUT_HINT, GitError, LoginRefused, git_failure, git_missing
+from .errors import TIMEOUT_HINT, GitError, LoginRefused, TooManyObjects, git_failure, git_missing
 
 if TYPE_CHECKING:
     from types import ModuleType
@@ -124,11 +124,18 @@ class Git:
             raise self._failure(verb, errors or output)
         return output
 
-    def transfer(self, label: str, verb: str, *args: str, stdin: bytes | None = None) -> None:
-        """Run `clone` or `fetch` with a progress bar, and end it once it has been silent for too long."""
-        self._over_https_or_ssh(lambda: self._transfer(label, verb, args, stdin))
+    def transfer(
+        self, label: str, verb: str, *args: str, stdin: bytes | None = None, max_objects: int | None = None
+    ) -> None:
+        """Run `clone` or `fetch` with a progress bar, and end it once it has been silent for too long.
 
-    def _transfer(self, label: str, verb: str, args: tuple[str, ...], stdin: bytes | None) -> None:
+        If it announces more than `max_objects` while it is still at work, end it and raise `TooManyObjects`.
+        """
+        self._over_https_or_ssh(lambda: self._transfer(label, verb, args, stdin, max_objects))
+
+    def _transfer(
+        self, label: str, verb: str, args: tuple[str, ...], stdin: bytes | None, max_objects: int | None
+    ) -> None:
         from threading import Thread
 
         lines: list[bytes] = []
@@ -153,7 +160,11 @@ class Git:
             use_wait(listener.is_alive)
             login_limit = cache(self._login_limit)
             while listener.is_alive():
-                listener.join(0.1)
+                if max_objects and _announced_objects(b"".join(lines)) > max_objects:
+                    process.stop()
+                    listener.join()
+                    raise TooManyObjects
+                listener.join(0.02)
                 if (silence := time.monotonic() - heard) > _stall_limit():
                     has_begun = re.search(rb"remote: |objects", b"".join(lines))
                     limit = _stall_limit() if has_begun else login_limit()
@@ -224,7 +235,7 @@ class Git:
                 raise
             raise git_missing() from None
         # A fetch with a filter records that filter in the config.
-        if args[0] == "config" or WITHOUT_FILES in args:
+        if args[0] == "config" or any(word.startswith("--filter=") for word in args):
             self._settings.clear()
         return process
 
@@ -301,6 +312,11 @@ def _gitpython() -> ModuleType:
     except ImportError:
         raise git_missing() from None
     return git
+
+
+def _announced_objects(progress: bytes) -> int:
+    """Return a transfer's size so far, from lines such as `Enumerating objects: 9` and `Receiving objects: (1/9)`."""
+    return max(map(int, re.findall(rb"objects: (?:[ \d]+% \(\d+/)?(\d+)", progress)), default=0)
 
 
 def _progress_parser(advance: report.Advance) -> Callable[[str], None]:

@@ -1,4 +1,4 @@
-"""The store's bare repository for one URL. It holds only the commits and files that were asked for."""
+"""The store's bare repository for one URL. Of a large one, it holds only the commits and files that were asked for."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 _TIP_ONLY = "--depth=1"
 _ALL_HISTORY = "--depth=2147483647"
 _SMALL_BLOBS, _SMALL_BYTES = 200, 2**19
+_SMALL_REPOSITORY_OBJECTS = 1000
+_WITH_SMALL_FILES = "--filter=blob:limit=64k"
 _FULL_ID = r"[0-9a-fA-F]{64}|[0-9a-fA-F]{40}"
 _SHA256_CONFIG = b"[extensions]\n\tobjectformat = sha256\n"
 _CONFIG = """\
@@ -122,15 +124,16 @@ class Repository:
         return (self.dir / "refs" / "pins" / commit).is_file()
 
     def fetch_commits(self, commits: Iterable[str]) -> None:
-        """Fetch the commits and their trees, but not their files, in one transfer."""
+        """Fetch the commits and their trees, in one transfer. Only a small repository's first one brings files."""
         commits = sorted(set(commits))
         if all(map(self.has, commits)):
             return
         with locked(self.dir):
             missing = self._pin_those_with_history([commit for commit in commits if not self.has(commit)])
             try:
-                if missing:
-                    self._fetch([_TIP_ONLY], [f"+{commit}:refs/pins/{commit}" for commit in missing])
+                refspecs = [f"+{commit}:refs/pins/{commit}" for commit in missing]
+                if missing and (self._packs() or not self._fetch_if_small(refspecs)):
+                    self._fetch([_TIP_ONLY], refspecs)
             except BabysitterError as error:
                 # An old server hands out only what a ref names.
                 if error.code != "git_ref":
@@ -174,6 +177,21 @@ class Repository:
         if lost := set(blobs) - contents.keys():
             raise damaged(self.dir, f"it cannot give the object {min(lost)}", "run the command again")
         return [contents[blob] for blob in blobs]
+
+    def _fetch_if_small(self, refspecs: list[str]) -> bool:
+        """Fetch commits with their small files, which spares most repositories a second transfer.
+
+        No server tells a repository's size beforehand, so a large one is broken off, and the result is False.
+        """
+        from ...core.git.errors import TooManyObjects
+        from ...core.git.fetch import fetch
+
+        git = self._ready_to_fetch(refspecs)
+        try:
+            fetch(git, refspecs, _TIP_ONLY, _WITH_SMALL_FILES, max_objects=_SMALL_REPOSITORY_OBJECTS)
+        except TooManyObjects:
+            return False
+        return True
 
     def _fetch_blobs(self, blobs: list[str]) -> None:
         from ...core.git.errors import ObjectRefused
@@ -224,16 +242,22 @@ class Repository:
     def _fetch(self, options: list[str], refspecs: list[str], *, with_files: bool = False) -> None:
         """Run one transfer. The caller holds the repository's lock."""
         from ...core.git.fetch import fetch
+
+        git = self._ready_to_fetch(refspecs)
+        fetch(git, refspecs, *options, with_files=with_files, negotiate=options == [_TIP_ONLY])
+
+    def _ready_to_fetch(self, refspecs: list[str]) -> Git:
         from ...core.git.refs import RemoteRefs
 
         git = self._git(remote=True)
         id_length = _id_length(self._packs()) or _id_length(refspecs)
         self._lay_out(id_length or RemoteRefs(git, self.source.git_url).id_length)
-        # Remove the lock files that a killed git left behind.
-        for lock in (*self.dir.glob("*.lock"), *(self.dir / "refs").rglob("*.lock")):
-            lock.unlink(missing_ok=True)
+        # Remove what a killed git left behind.
+        for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*"):
+            for file in list(self.dir.glob(pattern)):
+                file.unlink(missing_ok=True)
         self._sized_packs = None
-        fetch(git, refspecs, *options, with_files=with_files, negotiate=options == [_TIP_ONLY])
+        return git
 
     def _lay_out(self, id_length: int | None = None) -> None:
         """Create the repository, or mend its own two files. Git adds to the end of `config`.

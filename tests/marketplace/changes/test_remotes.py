@@ -53,16 +53,23 @@ def test_a_login_comes_from_git_and_is_never_stored_or_shown(user, served):
     assert install("alpha")["version"] == "2.0.0"
 
 
-def test_only_the_marketplaces_files_are_fetched(user, tmp_path):
+@pytest.mark.parametrize(("files", "size"), [(1, 2**16), (1000, 1)], ids=["a large file", "a large repository"])
+def test_much_else_beside_the_marketplace_is_not_fetched(user, tmp_path, files, size):
     market = Market(tmp_path / "large", manifest="market/marketplace.json")
     market.publish("alpha")
-    market.repo.commit({"video.bin": "unrelated"})
-    market.add(marketplace_path="market")
+    market.repo.commit({f"other/{number}": str(number) * size for number in range(files)})
+    if files > 1:
+        # The transfer of small files never ends, as if the rest were still on its way.
+        slow = 'f() { "$@"; case "$*" in *blob:limit*) sleep 60;; esac; }; f'
+        git(user.home, "config", "--global", "uploadpack.packObjectsHook", slow)
+    added = user.run("plugin:add-marketplace", market.repo.url, "--marketplace-path", "market")
+    assert (added.returncode, added.stderr) == (0, "")
     install("alpha")
     [repository] = user.state.glob("plugin-store/*/repositories/*")
-    assert market.repo.git("rev-parse", "HEAD:video.bin") not in git(
+    assert market.repo.git("rev-parse", "HEAD:other/0") not in git(
         repository, "cat-file", "--batch-all-objects", "--batch-check"
     )
+    assert not list(repository.glob("objects/pack/tmp_*"))
 
 
 def test_a_check_that_finds_nothing_new_is_one_question(served):

@@ -101,7 +101,7 @@ def test_line_end_settings_and_attributes_change_no_byte(user, market, team_mate
     assert lock.read_bytes() == as_saved
 
 
-def test_many_plugins_at_many_commits_cost_one_transfer_of_commits_and_one_of_files(tmp_path, team_mate):
+def test_many_plugins_at_many_commits_cost_one_transfer(tmp_path, team_mate):
     market = Market(tmp_path / "served")
     with GitServer(tmp_path) as server:
         market.url = server.url(market.repo)
@@ -112,7 +112,7 @@ def test_many_plugins_at_many_commits_cost_one_transfer_of_commits_and_one_of_fi
         team_mate()
         server.requests.clear()
         assert len(plugin_upkeep.sync(frozen=True)["plugins"]) == 4
-        assert sum("info/refs" in path for path in server.requests) == 2
+        assert sum("info/refs" in path for path in server.requests) == 1
         server.requests.clear()
         plugin_upkeep.sync()
         assert server.requests == []
@@ -124,8 +124,8 @@ def test_a_manifest_and_its_packages_come_in_one_transfer(tmp_path):
     with GitServer(tmp_path) as server:
         market.url = server.url(market.repo)
         market.add()
-        # The other two ask for the refs and for the commit.
-        assert sum("info/refs" in path for path in server.requests) == 3
+        # The other request asks for the refs.
+        assert sum("info/refs" in path for path in server.requests) == 2
     assert install("alpha", offline=True)["instructions"]
 
 
