@@ -6,7 +6,7 @@ const steady = require("./steady.cjs");
 const { building, cleanups, createContext, expectRecordedCalls, handleReply, unanswered } = require("./context.cjs");
 const { describe } = require("./errors.cjs");
 const { loadProcess, newFiles } = require("./modules.cjs");
-const { isSealed, unseal } = require("./sealed.cjs");
+const { isSealed, watchBuilders } = require("./sealed.cjs");
 
 // How long a timer, or any other unfinished work, may hold up a process that is also waiting for an answer.
 const TIMER_PATIENCE_MS = 1000;
@@ -93,7 +93,7 @@ for (const name of ["race", "any"]) {
 }
 
 async function main({ file, exportName, check, inputs, now, seed, facts, trial, mayBeKept }) {
-  if (!mayBeKept) unseal(); // This spares the check of each builder.
+  watchBuilders(mayBeKept);
   steady.advance(now, seed);
   const [found, run] = await loadProcess(file, exportName);
   isLoaded = true;

@@ -18,18 +18,20 @@ function noteImport(specifier) {
   if (!READS_NOTHING.test(specifier)) unseal();
 }
 
+/** Starts to check builders. A host that will not be kept is spared that, and counts as unsealed. */
+function watchBuilders(mayBeKept) {
+  if (!(mayBeKept && process.features.inspector)) return unseal();
+  inspector = new (require("node:inspector").Session)();
+  inspector.connect();
+}
+
 /** Tries a builder in V8's mode for debuggers' previews, which stops code before it can have any side effect. */
 function noteBuilder(build) {
   if (!sealed) return;
   let isPure = false;
-  try {
-    if (!inspector) (inspector = new (require("node:inspector").Session)()).connect();
-    globalThis[PROBE] = build;
-    const request = { expression: `${PROBE}()`, throwOnSideEffect: true, silent: true };
-    inspector.post("Runtime.evaluate", request, (_error, reply) => (isPure = reply?.result.value === true));
-  } catch {
-    // This Node was built without the inspector.
-  }
+  globalThis[PROBE] = build;
+  const request = { expression: `${PROBE}()`, throwOnSideEffect: true, silent: true };
+  inspector.post("Runtime.evaluate", request, (_error, reply) => (isPure = reply?.result.value === true));
   delete globalThis[PROBE];
   if (!isPure) unseal();
 }
@@ -49,4 +51,4 @@ for (const name of ["fetch", "WebSocket", "EventSource", "crypto", "performance"
   unsealOnRead(globalThis, name);
 for (const name of ["getBuiltinModule", "loadEnvFile", "hrtime", "uptime", "pid", "ppid"]) unsealOnRead(process, name);
 
-module.exports = { isSealed: () => sealed, noteBuilder, noteImport, unseal };
+module.exports = { isSealed: () => sealed, noteBuilder, noteImport, unseal, watchBuilders };
