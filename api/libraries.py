@@ -171,7 +171,9 @@ def update(
     tree = chosen_clone(name, dir, state_dir)
     if not ref and tree.root == defaults.default_clone(state_dir).resolve():
         ref = defaults.ref_setting()
-    with needing_next("discovery.index.open"):
+    # Whoosh comes in parts, as each of git's commands is a short wait.
+    whoosh = ("whoosh.columns", "whoosh.formats", "whoosh.fields", "whoosh.codec.base", "whoosh.codec.whoosh3")
+    with needing_next(".discovery.index.open", ".library.entries.documents", *whoosh, ".discovery.index.update"):
         moved = update_clone(tree, ref, state_dir, check=check)
     return _updated(tree, moved, applied=not check)
 

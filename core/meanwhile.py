@@ -13,7 +13,7 @@ _needed: ContextVar[Iterator[str] | None] = ContextVar("needed", default=None)
 
 @contextmanager
 def needing_next(*modules: str) -> Iterator[None]:
-    """Let waits within the block import these modules of babysitter, in order, and then those of an outer block."""
+    """Let waits within the block import these modules in order, and then an outer block's. Ours start with a dot."""
     token = _needed.set(chain(modules, _needed.get() or ()))
     try:
         yield
@@ -24,4 +24,4 @@ def needing_next(*modules: str) -> Iterator[None]:
 def use_wait(is_waiting: Callable[[], bool]) -> None:
     modules = _needed.get()
     while modules and is_waiting() and (module := next(modules, None)):
-        import_module(f"..{module}", __package__)
+        import_module(module, "babysitter")

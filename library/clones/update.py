@@ -17,7 +17,6 @@ from ...core.git.objects import ChangedPath, checked_out, differences, sides
 from ...core.git.refs import RemoteRef, find_target
 from ...core.git.remote_url import GitUrl
 from ...core.git.run import Git
-from ...core.meanwhile import needing_next
 from ...core.paths import StrPath
 from ...core.shell import command, shell_line
 from ..bindings import bound_in, read_bindings, record_move, state_root
@@ -30,7 +29,6 @@ from .clone import library_subpath, origin_of, warn_of_lfs_pointers
 from .keep_commits import find_base, rebase_aside, tracked_branch
 from .keep_edits import stage_files
 
-_INDEXER = "discovery.index.update"
 """What the caller imports once the library has new files."""
 _UNFINISHED_GIT = ("index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
@@ -60,8 +58,7 @@ def update_clone(tree: Worktree, ref: str | None, state_dir: StrPath | None, *, 
             with _repository_for_fetch(tree, git, target, check=check) as fetching:
                 commit = stored_commit(fetching, target.commit)
                 if not commit:
-                    with needing_next("library.entries.documents", _INDEXER):
-                        commit = fetch_commit(fetching, target, shallow=(tree.shared_dir / "shallow").exists())
+                    commit = fetch_commit(fetching, target, shallow=(tree.shared_dir / "shallow").exists())
                 changes = clone.changes(fetching, commit)
         if commit != clone.base and ref == clone.position["ref"] and (target.name or "").startswith("refs/tags/"):
             report.warn(f"The tag {ref} has moved from {clone.base[:12]} to {commit[:12]}.")
@@ -129,8 +126,7 @@ class _Clone:
         changes = self._differences[self.base, commit] = differences(git, self.base, commit)
         if git.remote:
             old, new = (set(checked_out(side, [self.subpath])) for side in sides(changes))
-            with needing_next(_INDEXER):
-                fetch_files(git, new - old)
+            fetch_files(git, new - old)
         return entry_changes(git, commit, self.subpath, changes)
 
     def move(self, to: Position, remote: GitUrl | None) -> str:

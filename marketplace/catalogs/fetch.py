@@ -21,7 +21,12 @@ from ..store.repository import Repository
 from ..tree import FolderTree, Tree, unchanged
 from .configured import Marketplace, manifest_cache_path
 
-_READER_MODULES = ("core.git.objects", "core.harnesses", "marketplace.formats.contents", "marketplace.formats.reader")
+_READER_MODULES = (
+    ".core.git.objects",
+    ".core.harnesses",
+    ".marketplace.formats.contents",
+    ".marketplace.formats.reader",
+)
 
 
 class MarketplaceListing(NamedTuple):

@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 Staged = TypeVar("Staged")
 _CHOICES_SHOWN = 50
 _NEEDED_NEXT = (
-    *("core.git.fetch", "core.placed.files", "library.entries.reader", "marketplace.changes.plan"),
-    *("marketplace.placement.layout", "marketplace.placement.place", "marketplace.changes.prepare"),
-    *("marketplace.changes.placing_gate", "marketplace.audit.scan", "library.active", "marketplace.store.checkouts"),
+    *(".core.git.fetch", ".core.placed.files", ".library.entries.reader", ".marketplace.changes.plan"),
+    *(".marketplace.placement.layout", ".marketplace.placement.place", ".marketplace.changes.prepare"),
+    *(".marketplace.changes.placing_gate", ".marketplace.audit.scan", ".library.active"),
 )
 
 

@@ -67,7 +67,7 @@ def plan_install(
 
 
 def _releases(marketplaces: Marketplaces, name: str, marketplace: str | None) -> Releases:
-    with needing_next("marketplace.changes.prepare", "library.active", "marketplace.audit.scan"):
+    with needing_next(".marketplace.changes.prepare", ".library.active", ".marketplace.audit.scan"):
         return Releases(marketplaces, marketplaces.for_plugin(name, marketplace), name)
 
 
