@@ -113,5 +113,5 @@ def test_the_python_examples_run():
         subprocess.check_output([sys.executable, "-c", code], text=True)
         for code in blocks(ROOT / "docs" / "python-api.md", "python")
     ]
-    assert "Reproduce" in printed[0]
+    assert "Run the project's checks" in printed[0]
     assert printed[1].startswith("RUN_NOT_FOUND ")
