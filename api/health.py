@@ -48,7 +48,7 @@ class Health(TypedDict):
 )
 def health() -> Health:
     """Check git, Node, the library, the index, the lock and the hooks, and say how to fix each."""
-    checks = [run_check(name, description, check) for name, description, check in _CHECKS]
+    checks = [run_check(name, description, check) for name, description, check in CHECKS]
     counts = Counter(check["status"] for check in checks)
     status = "degraded" if counts["warn"] else "healthy"
     return {
@@ -231,16 +231,16 @@ def _hooks() -> Diagnosis:
     return combined(problems, connected, {"connections": connections})
 
 
-_CHECKS: list[tuple[str, str, Callable[[], Diagnosis]]] = [
-    ("sdk-version", "This babysitter is the one on PATH", _own_command),
-    ("git-version", "Git is recent enough", _git),
-    ("node-version", "Node is recent enough for JavaScript processes", _node),
+CHECKS: list[tuple[str, str, Callable[[], Diagnosis]]] = [
+    ("sdk-version", "`babysitter` is on PATH, where hooks look for it, and is not npm's", _own_command),
+    ("git-version", "Git is {}.{} or later".format(*OLDEST_GIT), _git),
+    ("node-version", f"Node is {OLDEST_NODE} or later, which only JavaScript processes need", _node),
     ("a5c-directory", "The state, runs and project folders can be written", _folders),
-    ("package-dependency", "The SDK that processes import is there", _sdk),
-    ("environment-variables", "The settings are valid", _settings),
-    ("process-library", "A library is bound, and every added one is there", _libraries),
+    ("package-dependency", "The SDK for processes is there, so a project needs no npm package", _sdk),
+    ("environment-variables", "`configure validate` finds nothing", _settings),
+    ("process-library", "A library is bound, each one has entries, and no update is unfinished", _libraries),
     ("search-index", "Each library has its index", _indexes),
-    ("plugin-lock", "Installed plugins match their lock", _plugins),
+    ("plugin-lock", "Installed plugins match their lock, and none is pending", _plugins),
     ("git-ignore", "The project's lock, processes, skills and agents can be committed", _shared_files),
-    ("harness-hooks", "The coding agents' hooks are whole", _hooks),
+    ("harness-hooks", "A coding agent is connected, and its hooks are whole", _hooks),
 ]

@@ -2,16 +2,21 @@
 
 import ast
 import inspect
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from itertools import groupby, pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from babysitter.api.declaration import Operation
+from babysitter.api.health import CHECKS
+from babysitter.api.settings import show_settings
 from babysitter.cli.help import Command
 from babysitter.cli.mcp.tool import Tool
+from babysitter.core.workspace import workspace
 from tools import result_types
 from tools.bundles import bundle_texts, stale_files
 from tools.index import declared_operations, family, index_text
@@ -46,6 +51,7 @@ def pages() -> dict[Path, str]:
         "python-api.md": api_page(),
         "results.md": result_page(),
         "errors.md": error_page(),
+        "settings.md": settings_page(),
     }
     texts = {ROOT / "docs" / "reference" / name: "\n\n".join(blocks) + "\n" for name, blocks in parts.items()}
     return texts | {ROOT / "cli" / "index.json": index_text()} | bundle_texts(ROOT)
@@ -124,6 +130,19 @@ def result_page() -> Iterator[str]:
     functions = [function for module in modules for function in public_functions(module)]
     functions += [operation.function for operation in declared_operations()]
     yield from result_types.sections(map(result_of, functions))
+
+
+def settings_page() -> Iterator[str]:
+    yield f"# Settings and health checks\n\n{GENERATED} [Health and settings](../health.md) is the introduction."
+    with TemporaryDirectory() as home, workspace(home, {"HOME": home, "USERPROFILE": home}):
+        settings = [each for each in show_settings()["values"] if "envVar" in each]
+    rows = []
+    for setting in settings:
+        default = str(setting["value"]).replace(home, "~").replace(os.sep, "/")
+        default = {"None": "", "False": "", "True": "true"}.get(default, default)
+        rows.append([f"`{setting['envVar']}`", default and f"`{default}`", setting["description"]])
+    yield table(["Variable", "Default", "Meaning"], rows)
+    yield table(["Check", "Passes when"], [[f"`{name}`", description] for name, description, _ in CHECKS])
 
 
 def error_page() -> Iterator[str]:

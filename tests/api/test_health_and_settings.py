@@ -132,5 +132,5 @@ def test_paths_follow_the_project_and_the_settings(user, monkeypatch):
 
 
 def test_the_manual_lists_every_setting():
-    listed = set(re.findall(r"BABYSITTER_\w+", (ROOT / "docs" / "health.md").read_text()))
+    listed = set(re.findall(r"BABYSITTER_\w+", (ROOT / "docs" / "reference" / "settings.md").read_text()))
     assert listed == {each["envVar"] for each in show_settings()["values"] if "envVar" in each}
