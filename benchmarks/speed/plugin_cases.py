@@ -128,7 +128,7 @@ def _count_transfers(tool):
         del tool.environment["GIT_TRACE2_EVENT"]
     events = map(json.loads, Path(trace).read_text("utf-8").splitlines())
     commands = {event["sid"]: event["argv"] for event in events if event["event"] == "start"}
-    served = {sid: words[-1] for sid, words in commands.items() if "upload-pack" in " ".join(words[:2])}
+    served = {sid: words[-1] for sid, words in commands.items() if words[-2].endswith("upload-pack")}
     packers = (sid.rpartition("/")[0] for sid, words in commands.items() if "pack-objects" in words)
     transfers = Counter(served[sid] for sid in packers if sid in served)
     if len(transfers) != TEAM_REPOSITORIES:
