@@ -9,7 +9,6 @@ from babysitter.api import libraries
 from babysitter.library.active import resolve_binding
 from babysitter.library.bindings import read_bindings
 from babysitter.library.for_search import reading, searched_libraries
-from support import interrupt
 from support.faults import FAULTS, SOAK, interruptions
 from support.libraries import FIRST, REVIEW, SECOND
 from support.repos import Repo, git, process, tree_bytes, write_files
@@ -120,9 +119,10 @@ def test_an_interrupted_add(user, tmp_path, fault):
 def test_an_interrupted_remove(user, tmp_path, fault):
     team = Repo(tmp_path / "team", FIRST)
     home = Path(libraries.add("team", repo=str(team.path))["dir"]).parent
-    for done in interruptions(user, "process-library:remove", "team", fault=fault):
+    for _ in interruptions(user, "process-library:remove", "team", fault=fault):
         assert all(tree_bytes(added.dir) == tree_bytes(team.path / "library") for added in searched_libraries()[1:])
-        if interrupt.MARK in done.stderr or any(home.iterdir()):
+        # A kill while the lock is being released leaves nothing to remove.
+        if searched_libraries()[1:] or any(home.iterdir()):
             libraries.remove("team")
         assert len(searched_libraries()) == 1 and not any(home.iterdir())
 
