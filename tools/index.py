@@ -9,19 +9,7 @@ from babysitter.cli.adapters import ADAPTERS
 
 PACKAGES = ("babysitter.api", "babysitter.cli.commands")
 FAMILIES = (
-    *(
-        "skill",
-        "process-library",
-        "plugin",
-        "process",
-        "run",
-        "task",
-        "session",
-        "hook",
-        "harness",
-        "instructions",
-        "profile",
-    ),
+    *("skill", "process-library", "plugin", "process", "run", "task", "session", "hook", "harness", "instructions"),
     *("profile", "breakpoint", "scripts", "compression", "tokens", "cost", "daemon", "mcp", ""),
 )
 """The text before a command's colon, in the order of `--help`."""

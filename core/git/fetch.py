@@ -9,7 +9,7 @@ from pathlib import Path
 from ..workspace import env_var
 from .errors import GitError
 from .refs import RemoteRef, no_such_ref
-from .run import WITHOUT_FILES, Git
+from .run import Git
 
 _INCOMING = "refs/babysitter/incoming"
 _HISTORY = "refs/babysitter-history"
@@ -50,7 +50,7 @@ def fetch(
     if with_files or env_var("BABYSITTER_GIT_NO_FILTER"):
         options += ("--no-filter",)
     elif with_files is False:
-        options += (WITHOUT_FILES,)
+        options += ("--filter=blob:none",)
     if not negotiate:
         git = git.changed(config={"fetch.negotiationAlgorithm": "noop"})
     if git.remote and git.remote.local_path:

@@ -32,7 +32,6 @@ STALL_SECONDS = 30
 LOGIN_SECONDS = 300
 # These read or write a work tree's files, or compare them with an index.
 _FILTERING_VERBS = ("apply", "write-tree", "read-tree", "status", "update-index", "hash-object", "diff-files")
-WITHOUT_FILES = "--filter=blob:none"
 # Windows limits a command line to 32,767 characters, and git compares each file with each path.
 _MAX_PATH_CHARACTERS = 16_000
 

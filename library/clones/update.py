@@ -29,7 +29,6 @@ from .clone import library_subpath, origin_of, warn_of_lfs_pointers
 from .keep_commits import find_base, rebase_aside, tracked_branch
 from .keep_edits import stage_files
 
-"""What the caller imports once the library has new files."""
 _UNFINISHED_GIT = ("index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
