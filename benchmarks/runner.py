@@ -16,18 +16,12 @@ from statistics import median
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from speed.case import INCUMBENT, OURS
+from speed.run_cases import chain_source
 from speed.world import World
 from support.repos import write_files
 
 SMALL, LARGE = 200, 1000
 LEAST_SPEEDUP, MOST_GROWTH = 10, 6
-PROCESS = """import { defineTask } from '@a5c-ai/babysitter-sdk';
-const step = defineTask('step', ({ n }) => ({ kind: 'shell', title: 'Step', shell: { command: `echo ${n} >> done` } }));
-export async function process(inputs, ctx) {
-  for (let n = 0; n < SIZE; n++) await ctx.task(step, { n });
-  return { success: true };
-}
-"""
 CALL = "harness:call --process {project}/process.js --workspace {project} --no-interactive"
 PROGRAMS = ("bash", "sh")
 """All that is on the PATH, beside git and node."""
@@ -37,7 +31,7 @@ def time_call(world, name, size):
     """Return the sample of one run in a new project, after checking that every task was done once and in order."""
     with closing(world.tool(name, Path(tempfile.mkdtemp(dir=world.scratch)))) as tool:
         tool.environment["PATH"] = str(world.path)
-        files = {"process.js": PROCESS.replace("SIZE", str(size)), "package.json": {"type": "module"}}
+        files = {"process.js": chain_source(size), "package.json": {"type": "module"}}
         write_files(tool.project, files)
         line = CALL
         if name == INCUMBENT:

@@ -112,12 +112,17 @@ def _finished_by_an_agent(tool):
     after(f"session:init {SESSION} --run-id timed", _RESUME)(tool)
 
 
+def chain_source(size):
+    """Return a process of shell tasks, each of which notes its number."""
+    return _CHAIN.replace("SIZE", str(size))
+
+
 def _chain(size):
-    """Return a `given` that writes a process of shell tasks, each of which notes its number."""
+    """Return a `given` that writes that process."""
 
     def given(tool):
         _stand_in(tool)
-        write_files(tool.project, {"chain.js": _CHAIN.replace("SIZE", str(size))})
+        write_files(tool.project, {"chain.js": chain_source(size)})
         tool.facts["chain"] = size
         if tool.name == INCUMBENT:
             if not tool.prefix:
