@@ -15,6 +15,7 @@ from zlib import adler32, crc32
 from ...core import report
 from ...core.locks import locked
 from ...core.paths import StrPath, absolute
+from ...core.stamps import stamp_of
 from .manifest import (
     FILE_NAME,
     DamagedIndex,
@@ -25,7 +26,7 @@ from .manifest import (
     is_sealed,
     read_manifest,
 )
-from .scan import TOP, UNKNOWN, changed_paths, differs, stamp_of
+from .scan import TOP, UNKNOWN, changed_paths, differs
 from .segment import Segment
 from .source import EntryList, Folder
 

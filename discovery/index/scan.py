@@ -9,10 +9,10 @@ from array import array
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from ...core.stamps import CLOCK_TICK_NS, COARSE_TICK_NS, stamp_of, stamped_fields
 from ...library.entries.paths import SKIPPED_FOLDERS, is_candidate
 from ...library.entries.walk import MAX_CANDIDATES, MAX_FOLDER_DEPTH, walk
 from . import parallel
@@ -26,10 +26,7 @@ UNKNOWN = 0
 Stamps = dict[str, int]
 """By relative path. A folder's path ends in a slash."""
 
-_CLOCK_TICK_NS = 20_000_000
-_COARSE_TICK_NS = 2_000_000_000
 _PATHS_WORTH_A_CHILD = 4000
-_stamped_fields = attrgetter("st_mtime_ns", "st_ctime_ns", "st_size", "st_ino")
 
 
 class Survey(NamedTuple):
@@ -37,10 +34,6 @@ class Survey(NamedTuple):
     plain: bool
     """The folder has no links or special files. So a new file shows as a change to its folder's stamp."""
     skipped: dict[str, str]
-
-
-def stamp_of(status: os.stat_result) -> int:
-    return hash(_stamped_fields(status))
 
 
 def changed_paths(source: Folder | EntryList, manifest: IndexManifest) -> list[str]:
@@ -67,7 +60,7 @@ def _with_other_stamps(root: Path, paths: list[str], stamps: array[int]) -> list
     try:
         for path, stamp in zip(paths, stamps, strict=True):
             try:
-                if hash(_stamped_fields(os.stat(prefix + path, dir_fd=top))) != stamp:
+                if hash(stamped_fields(os.stat(prefix + path, dir_fd=top))) != stamp:
                     changed.append(path)
             except OSError:
                 changed.append(path)
@@ -161,8 +154,8 @@ def _drop_unlisted(stamps: Stamps, listings: dict[str, set[str]]) -> None:
 def _settled_stamp(status: os.stat_result) -> int:
     """Return a stamp that any later write will change, after waiting for the file clock's next tick if need be."""
     age = min(abs(time.time_ns() - moment) for moment in (status.st_ctime_ns, status.st_mtime_ns))
-    if status.st_ctime_ns % 10**9 == 0 and age < _COARSE_TICK_NS:
+    if status.st_ctime_ns % 10**9 == 0 and age < COARSE_TICK_NS:
         return UNKNOWN
-    if age < _CLOCK_TICK_NS:
-        time.sleep((_CLOCK_TICK_NS - age) / 1e9)
+    if age < CLOCK_TICK_NS:
+        time.sleep((CLOCK_TICK_NS - age) / 1e9)
     return stamp_of(status)

@@ -18,14 +18,13 @@ from zlib import crc32
 from ...core.errors import BabysitterError
 from ...core.files import read_bytes, write_bytes
 from ...core.paths import state_dir
+from ...core.stamps import CLOCK_TICK_NS, COARSE_TICK_NS, stamp_of
 
 MIN_INDEXED_RUNS = 50
 UNREADABLE = b"null"
 """The facts of a run that could not be read. It is tried again each time."""
 _NO_RUN = b""
 _UNKNOWN = 0
-_CLOCK_TICK_NS = 20_000_000
-_COARSE_TICK_NS = 2_000_000_000
 
 Row = tuple[str, str, bytes]
 """A run's time, the name of its folder, and its facts as JSON."""
@@ -98,8 +97,8 @@ def _stamps(folder: Path, names: list[str], source: str) -> list[int]:
             stamps.append(_UNKNOWN)
             continue
         changed = status.st_ctime_ns
-        if abs(now - changed) > _COARSE_TICK_NS or (changed % 10**9 and now - changed > _CLOCK_TICK_NS):
-            stamps.append(hash((status.st_mtime_ns, changed, status.st_size, status.st_ino)))
+        if abs(now - changed) > COARSE_TICK_NS or (changed % 10**9 and now - changed > CLOCK_TICK_NS):
+            stamps.append(stamp_of(status))
         else:
             stamps.append(_UNKNOWN)
     return stamps
